@@ -1,0 +1,1 @@
+"""The goal as a pure state machine: no I/O, no clock."""

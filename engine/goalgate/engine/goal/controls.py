@@ -1,0 +1,69 @@
+"""What the user's controls do to a goal. They act at once, in any phase."""
+
+from collections.abc import Callable
+
+from goalgate.engine.goal import retries
+from goalgate.engine.goal import signals as s
+from goalgate.engine.goal.state import GateState, GoalState, with_gates
+from goalgate.protocol.types import Criterion
+
+
+def apply_control(goal: GoalState, event: s.Control) -> None:
+    match event:
+        case s.Paused(reason, unattended):
+            if goal.status == "active" or (goal.paused_unattended and not unattended):
+                pause(goal, reason)
+                goal.paused_unattended = unattended
+        case s.Attended():
+            if goal.paused_unattended:
+                goal.status, goal.reason, goal.paused_unattended = "active", "", False
+        case s.Resumed(max_turns):
+            goal.status, goal.reason, goal.paused_unattended = "active", "", False
+            goal.turns_left = goal.max_turns = max_turns or goal.max_turns
+            goal.gates = tuple(gate.model_copy(update={"attempts": 0}) for gate in goal.gates)
+            goal.resumed = True
+            _forbid_replay(goal)
+        case s.Interrupted():
+            if goal.phase == "after_verdict":
+                goal.verdict = None
+            goal.phase = "idle"
+        case s.GatesAdded(specs):
+            goal.gates = with_gates(goal.gates, specs)
+            goal.changed_while_judging = True
+        case s.GatesRemoved(commands):
+            goal.gates = tuple(gate for gate in goal.gates if gate.command not in commands)
+            goal.settled = tuple(command for command in goal.settled if command not in commands)
+            goal.changed_while_judging = True
+        case s.GateChecked(command, result):
+            replace_gate(goal, command, lambda gate: retries.after_free_run(gate, result))
+            _forbid_replay(goal)
+        case s.GatesLeft(snapshot):
+            goal.left_by_gates = snapshot if goal.phase == "idle" and not goal.resumed else None
+        case s.SubgoalAdded(text):
+            goal.subgoals_added += 1
+            subgoal = Criterion(id=f"S{goal.subgoals_added}", kind="subgoal", text=text)
+            _set_criteria(goal, (*goal.criteria, subgoal))
+        case s.SubgoalsRemoved(ids):
+            _set_criteria(goal, tuple(criterion for criterion in goal.criteria if criterion.id not in ids))
+        case s.Spent(usage):
+            goal.usage += usage
+
+
+def pause(goal: GoalState, reason: str) -> None:
+    goal.status, goal.reason, goal.paused_unattended = "paused", reason, False
+
+
+def replace_gate(goal: GoalState, command: str, change: Callable[[GateState], GateState]) -> GateState | None:
+    """Return the changed gate, or None if the user has removed it."""
+    goal.gates = tuple(change(gate) if gate.command == command else gate for gate in goal.gates)
+    return next((gate for gate in goal.gates if gate.command == command), None)
+
+
+def _forbid_replay(goal: GoalState) -> None:
+    goal.left_by_gates = None
+
+
+def _set_criteria(goal: GoalState, criteria: tuple[Criterion, ...]) -> None:
+    goal.criteria = criteria
+    goal.subgoals = tuple(criterion.text for criterion in criteria if criterion.kind == "subgoal")
+    goal.changed_while_judging = True

@@ -1,0 +1,210 @@
+"""The goal's rules: a state and an event in, a state and effects out.
+
+One step runs through these phases, and `done` is set in one place, at the end of the last:
+
+    idle → (baseline) → working → before_gates → gates → after_gates → judging → after_verdict → idle
+"""
+
+from goalgate.engine.goal import retries
+from goalgate.engine.goal import signals as s
+from goalgate.engine.goal.controls import apply_control, pause, replace_gate
+from goalgate.engine.goal.prompts import turn_prompt
+from goalgate.engine.goal.state import GoalState, Phase, Snapshot
+from goalgate.protocol.types import Verdict
+from goalgate.protocol.units import counted
+
+MAX_UNREADABLE = 3
+MAX_FAILED = 5
+MAX_OUTDATED = 5
+
+
+def advance(state: GoalState, event: s.Control | s.Outcome) -> tuple[GoalState, list[s.Effect]]:
+    if not state.unfinished:
+        return state, []
+    goal = state.model_copy()  # handlers replace the copy's fields, and never change a value in place
+    if isinstance(event, s.Control):
+        apply_control(goal, event)
+        return goal, []
+    if goal.status != "active" and not isinstance(event, s.StepAsked):
+        goal.phase = "idle"
+        return goal, []
+    return goal, _apply_outcome(goal, event)
+
+
+def _apply_outcome(goal: GoalState, event: s.Outcome) -> list[s.Effect]:
+    match goal.phase, event:
+        case "idle", s.StepAsked() if goal.status == "active":
+            if goal.baseline is None:
+                return _ask(goal, "baseline", s.TakeSnapshot())
+            return _start_turn(goal, event.user_reply)
+        case "before_gates", s.SnapshotTaken(snapshot):
+            return _start_gates(goal, snapshot)
+        case "baseline", s.SnapshotTaken(Snapshot(tree=tree)):
+            goal.baseline = tree
+            return _start_turn(goal, "")
+        case "working", s.TurnEnded(reply):
+            goal.claim = reply
+            goal.judge_unreadable = goal.judge_failed = goal.judge_outdated = 0
+            return _start_round(goal)
+        case "gates", s.GateRan(command, result):
+            gate = replace_gate(goal, command, lambda gate: retries.after_counted_run(gate, result))
+            if gate is None:
+                return _next_gate(goal)
+            goal.settled += (command,)
+            return [s.ShowGate(gate), *_next_gate(goal)]
+        case "after_gates", s.SnapshotTaken():
+            return _end_gates(goal, event)
+        case "judging", s.Judged(verdict):
+            goal.verdict = _strict(verdict)
+            goal.judge_unreadable = goal.judge_failed = 0
+            return _ask(goal, "after_verdict", s.TakeSnapshot())
+        case "judging", s.JudgeUnreadable(cause, cut_off):
+            goal.judge_unreadable += 1
+            goal.judge_cut_off += cut_off
+            return _ask_again(goal, goal.judge_unreadable, MAX_UNREADABLE, "verdict was unreadable", cause)
+        case "judging", s.JudgeFailed(cause):
+            goal.judge_failed += 1
+            return _ask_again(goal, goal.judge_failed, MAX_FAILED, "call failed", cause)
+        case "after_verdict", s.SnapshotTaken(Snapshot() as snapshot) if goal.verdict:
+            if goal.changed_while_judging or snapshot != goal.left_by_gates:
+                return _drop_verdict(goal)
+            return [s.ShowVerdict(goal.verdict), *_follow(goal, goal.verdict)]
+        case (("baseline" | "after_verdict"), s.SnapshotTaken(None, error)):
+            return _halt_without_snapshot(goal, error)
+        case _, s.WorkFailed(reason):
+            return _halt(goal, reason)
+        case _:
+            return []
+
+
+def _ask(goal: GoalState, phase: Phase, work: s.Work) -> list[s.Effect]:
+    goal.phase = phase
+    return [work]
+
+
+def _halt(goal: GoalState, reason: str) -> list[s.Effect]:
+    pause(goal, reason)
+    goal.phase = "idle"
+    return []
+
+
+def _halt_without_snapshot(goal: GoalState, error: str) -> list[s.Effect]:
+    goal.verdict = None
+    return _halt(goal, f"The workspace could not be read, so no change can be judged: {error}")
+
+
+def _start_turn(goal: GoalState, user_reply: str) -> list[s.Effect]:
+    if goal.turns_left <= 0:
+        return _await_next_turn(goal, goal.reason)
+    prompt = turn_prompt(goal, user_reply)
+    goal.turns += 1
+    goal.turns_left -= 1
+    goal.resumed, goal.reason = False, ""
+    return _ask(goal, "working", s.TakeTurn(prompt))
+
+
+def _await_next_turn(goal: GoalState, reason: str) -> list[s.Effect]:
+    if goal.turns_left <= 0:
+        used = counted(goal.max_turns, "turn")
+        return _halt(goal, f"The goal has used its {used}. /goal resume renews them. {reason}".strip())
+    goal.phase, goal.reason = "idle", reason
+    return []
+
+
+def _start_round(goal: GoalState) -> list[s.Effect]:
+    goal.settled, goal.verdict = (), None
+    if goal.left_by_gates and any(map(retries.may_replay, goal.gates)):
+        return _ask(goal, "before_gates", s.TakeSnapshot())
+    return _start_gates(goal, None)
+
+
+def _start_gates(goal: GoalState, snapshot: Snapshot | None) -> list[s.Effect]:
+    unchanged = snapshot is not None and snapshot.head is not None and snapshot == goal.left_by_gates
+    goal.left_by_gates = None
+    shown: list[s.Effect] = []
+    for gate in goal.gates:
+        if (
+            unchanged
+            and retries.may_replay(gate)
+            and (replay := replace_gate(goal, gate.command, retries.replayed))
+        ):
+            goal.settled += (gate.command,)
+            shown.append(s.ShowGate(replay))
+    return [*shown, *_next_gate(goal)]
+
+
+def _due_gate(goal: GoalState) -> s.RunGate | None:
+    replay_stands = any(gate.replayed and gate.command in goal.settled for gate in goal.gates)
+    for gate in goal.gates:
+        if gate.command not in goal.settled and not (replay_stands and gate.status == "passed"):
+            return s.RunGate(gate)
+    return None
+
+
+def _next_gate(goal: GoalState) -> list[s.Effect]:
+    due = _due_gate(goal)
+    return _ask(goal, "gates", due) if due else _ask(goal, "after_gates", s.TakeSnapshot())
+
+
+def _end_gates(goal: GoalState, taken: s.SnapshotTaken) -> list[s.Effect]:
+    if _due_gate(goal):  # the user changed the gates during the snapshot
+        return _next_gate(goal)
+    goal.left_by_gates = taken.snapshot
+    red = [gate for gate in goal.gates if gate.status != "passed"]
+    if exhausted := next(filter(retries.is_exhausted, red), None):
+        return _halt(
+            goal,
+            f"The gate `{exhausted.command}` failed {counted(exhausted.attempts, 'time')} in a row. "
+            f"Fix it by hand, remove the gate (/goal gate remove {goal.gates.index(exhausted) + 1}), "
+            "or give it new retries with /goal resume.",
+        )
+    if red:
+        return _await_next_turn(goal, f"Still failing: {', '.join(f'`{gate.command}`' for gate in red)}.")
+    if taken.snapshot is None:
+        return _halt_without_snapshot(goal, taken.error)
+    goal.changed_while_judging = False
+    return _ask(goal, "judging", s.AskJudge())
+
+
+def _strict(verdict: Verdict) -> Verdict:
+    if verdict.verdict == "wait" or (verdict.verdict == "done" and verdict.unmet):
+        return verdict.model_copy(update={"verdict": "continue"})
+    return verdict
+
+
+def _ask_again(goal: GoalState, count: int, limit: int, trouble: str, cause: str) -> list[s.Effect]:
+    if count >= limit:
+        return _halt(
+            goal,
+            f"The judge's {trouble} {count} times in a row: {cause.rstrip('.')}. "
+            "Check the judge's model (GOALGATE_JUDGE_MODEL), then /goal resume.",
+        )
+    notice = s.ShowNotice(f"The judge's {trouble}, so it is asked again: {cause}")
+    if goal.changed_while_judging:
+        return [notice, *_start_round(goal)]
+    return [notice, s.AskJudge()]
+
+
+def _drop_verdict(goal: GoalState) -> list[s.Effect]:
+    goal.judge_outdated += 1
+    goal.verdict = None
+    if goal.judge_outdated >= MAX_OUTDATED:
+        return _halt(
+            goal,
+            f"The workspace or the goal changed during {MAX_OUTDATED} verdicts in a row. "
+            "Stop whatever writes to the workspace, or list its files in .gitignore, then /goal resume.",
+        )
+    notice = "The workspace or the goal changed while the judge ruled, so the gates and the judge run again."
+    return [s.ShowNotice(notice), *_start_round(goal)]
+
+
+def _follow(goal: GoalState, verdict: Verdict) -> list[s.Effect]:
+    goal.phase = "idle"
+    if verdict.verdict == "done":
+        alone = "" if goal.gates else " The goal had no gate, so only the judge vouched for it."
+        goal.status, goal.reason = "done", (verdict.reason + alone).strip()
+    elif verdict.verdict == "blocked":
+        goal.status, goal.reason = "blocked", verdict.reason or "The judge did not say what is missing."
+    else:
+        return _await_next_turn(goal, verdict.reason)
+    return []

@@ -1,0 +1,59 @@
+"""What the worker is told at the start of each goal turn."""
+
+import re
+
+from goalgate.engine.goal.state import GoalState
+from goalgate.protocol.describe import contract_lines, criteria_lines, gate_outcome
+from goalgate.protocol.types import Gate, Goal, Verdict
+
+_OPENING = "The user has set a goal. Work until every criterion is met."
+_CONTINUING = "The goal is not met yet. Carry on."
+_RESUMED = "The user has resumed the goal. Any earlier request to hold off or stop is lifted."
+_CLOSING = (
+    "When you end your turn, the gates run and an independent judge compares the criteria with the real "
+    "changes. End with what you did and your evidence. If you cannot go on without the user, say exactly "
+    "what you need."
+)
+
+
+def turn_prompt(goal: GoalState, user_reply: str) -> str:
+    red = [gate for gate in goal.gates if gate.status == "failed"]
+    commands = "\n".join(f"- {gate.command}" for gate in goal.gates)
+    parts = [
+        user_reply,
+        _RESUMED if goal.resumed else _CONTINUING if goal.turns else _OPENING,
+        terms(goal),
+        commands and f"Gates, which must all exit with 0:\n{commands}",
+        *map(_failure, red),
+        _ruling(goal, goal.verdict) if goal.verdict else "",
+        _CLOSING,
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def terms(goal: Goal) -> str:
+    """The criteria and the contract, as both worker and judge get them."""
+    contract = contract_lines(goal.contract, ("constraints", "boundaries", "stop_when"))
+    return f"Criteria:\n{criteria_lines(goal.criteria)}" + (contract and f"\n\nContract:\n{contract}")
+
+
+def fenced(text: str) -> str:
+    """Quote text so that nothing inside it can end the quotation."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text.rstrip()}\n{fence}"
+
+
+def _failure(gate: Gate) -> str:
+    replay = " This result is replayed: no file has changed since the gate last ran." if gate.replayed else ""
+    output = (
+        f" The end of its output:\n{fenced(gate.output)}" if gate.output.strip() else " It printed nothing."
+    )
+    return f"The gate `{gate.command}` {gate_outcome(gate)}.{replay}{output}"
+
+
+def _ruling(goal: Goal, verdict: Verdict) -> str:
+    added = {criterion.id for criterion in goal.criteria}
+    unmet = [
+        id_ for id_ in verdict.unmet if id_ in added or not re.fullmatch(r"S\d+", id_)
+    ]  # not since removed
+    return f"The judge's last ruling: {verdict.reason}" + (f"\nUnmet: {', '.join(unmet)}" if unmet else "")

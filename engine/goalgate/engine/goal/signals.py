@@ -1,0 +1,171 @@
+"""What goes into the goal's machine, and the effects that come out."""
+
+from dataclasses import dataclass
+
+from goalgate.engine.goal.state import Snapshot
+from goalgate.protocol.types import Gate, GateResult, GateSpec, Usage, Verdict
+
+
+# Controls. They may come at any moment, and never start work.
+@dataclass
+class Paused:
+    reason: str
+    unattended: bool = False  # only for want of an interactive client
+
+
+@dataclass
+class Resumed:
+    max_turns: int | None = None
+
+
+@dataclass
+class Attended:
+    """An interactive client came back in time."""
+
+
+@dataclass
+class Interrupted:
+    """The work in hand was cancelled, and no outcome will come."""
+
+
+@dataclass
+class GatesAdded:
+    specs: tuple[GateSpec, ...]
+
+
+@dataclass
+class GatesRemoved:
+    commands: tuple[str, ...]
+
+
+@dataclass
+class GateChecked:
+    """The user ran a gate between turns."""
+
+    command: str
+    result: GateResult
+
+
+@dataclass
+class GatesLeft:
+    """How the user's own run of the gates left the tree. None forbids the next replay."""
+
+    snapshot: Snapshot | None
+
+
+@dataclass
+class SubgoalAdded:
+    text: str
+
+
+@dataclass
+class SubgoalsRemoved:
+    ids: tuple[str, ...]
+
+
+@dataclass
+class Spent:
+    usage: Usage
+
+
+# Outcomes. Each but the first answers a piece of work.
+@dataclass
+class StepAsked:
+    user_reply: str = ""
+
+
+@dataclass
+class TurnEnded:
+    reply: str
+
+
+@dataclass
+class SnapshotTaken:
+    snapshot: Snapshot | None
+    error: str = ""
+
+
+@dataclass
+class GateRan:
+    command: str
+    result: GateResult
+
+
+@dataclass
+class Judged:
+    verdict: Verdict
+
+
+@dataclass
+class JudgeUnreadable:
+    cause: str
+    cut_off: bool = False
+
+
+@dataclass
+class JudgeFailed:
+    cause: str
+
+
+@dataclass
+class WorkFailed:
+    """The work in hand cannot go on without the user."""
+
+    reason: str
+
+
+# Work. At most one piece is asked for at a time.
+@dataclass
+class TakeTurn:
+    prompt: str
+
+
+@dataclass
+class TakeSnapshot:
+    pass
+
+
+@dataclass
+class RunGate:
+    gate: Gate
+
+
+@dataclass
+class AskJudge:
+    pass
+
+
+# Reports.
+@dataclass
+class ShowGate:
+    gate: Gate
+
+
+@dataclass
+class ShowVerdict:
+    verdict: Verdict
+
+
+@dataclass
+class ShowNotice:
+    text: str
+
+
+Control = (
+    Paused
+    | Resumed
+    | Attended
+    | Interrupted
+    | GatesAdded
+    | GatesRemoved
+    | GateChecked
+    | GatesLeft
+    | SubgoalAdded
+    | SubgoalsRemoved
+    | Spent
+)
+Outcome = (
+    StepAsked | TurnEnded | SnapshotTaken | GateRan | Judged | JudgeUnreadable | JudgeFailed | WorkFailed
+)
+Work = TakeTurn | TakeSnapshot | RunGate | AskJudge
+Effect = Work | ShowGate | ShowVerdict | ShowNotice

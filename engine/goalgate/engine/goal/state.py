@@ -1,0 +1,68 @@
+"""All that is stored of a goal: what clients see, and what the machine needs beside it."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from goalgate.engine.goal.contract import first_criteria, read_contract
+from goalgate.protocol.types import Gate, GateSpec, Goal, Wire
+
+Phase = Literal[
+    "idle", "baseline", "working", "before_gates", "gates", "after_gates", "judging", "after_verdict"
+]
+
+
+class Snapshot(Wire):
+    tree: str
+    head: str | None  # None outside git, and empty before the first commit
+
+
+class GateState(Gate):
+    finding_keys: tuple[str, ...] = ()  # of the last counted run
+    seen_finding_sets: tuple[str, ...] = ()
+
+
+class GoalState(Goal):
+    gates: tuple[GateState, ...] = ()
+    phase: Phase = "idle"
+    baseline: str | None = None  # the tree before the first turn
+    left_by_gates: Snapshot | None = None  # None forbids a replay
+    settled: tuple[str, ...] = ()  # commands of the gates that ran or were replayed in this round
+    claim: str = ""  # the worker's final reply
+    resumed: bool = False  # the worker has yet to hear of it
+    paused_unattended: bool = False
+    subgoals_added: int = 0
+    changed_while_judging: bool = False
+    judge_unreadable: int = 0
+    judge_failed: int = 0
+    judge_outdated: int = 0
+    judge_cut_off: int = 0
+
+    @property
+    def unfinished(self) -> bool:
+        return self.status != "done"
+
+    def public(self) -> Goal:
+        return Goal.model_construct(**{name: getattr(self, name) for name in Goal.model_fields})
+
+
+def new_goal(goal_id: str, text: str, gates: Iterable[GateSpec], max_turns: int) -> GoalState:
+    contract = read_contract(text)
+    return GoalState(
+        id=goal_id,
+        text=text,
+        contract=contract,
+        criteria=first_criteria(text, contract),
+        gates=with_gates((), gates),
+        max_turns=max_turns,
+        turns_left=max_turns,
+    )
+
+
+def with_gates(gates: Iterable[GateState], added: Iterable[GateSpec]) -> tuple[GateState, ...]:
+    """A gate is known by its command, so adding that again only sets the options that were given."""
+    by_command = {gate.command: gate for gate in gates}
+    for spec in added:
+        given = spec.model_dump(include=spec.model_fields_set & set(GateSpec.model_fields))
+        known = by_command.get(spec.command)
+        by_command[spec.command] = known.model_copy(update=given) if known else GateState(**given)
+    return tuple(by_command.values())

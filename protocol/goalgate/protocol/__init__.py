@@ -1,0 +1,1 @@
+"""Typed messages, events and the command table. No I/O."""

@@ -1,0 +1,233 @@
+"""Every command, declared once.
+
+A command's slash forms, JSON-RPC method, LSP command, help line and reference entry all come from its class.
+"""
+
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import BeforeValidator, ConfigDict, Field
+
+from goalgate.protocol.types import GateSpec, Mode, Text, Wire, fold_case
+
+COMMANDS: list[type["Command"]] = []
+
+
+class Command(Wire):
+    """The docstring of a subclass is its help line, and its fields are its parameters."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    name: ClassVar[str]
+    forms: ClassVar[tuple[str, ...]]  # the words that start each slash form
+    argument: ClassVar[str | None] = None  # the field that takes the rest of the line
+    options: ClassVar[tuple[str, ...]] = ()  # the fields that are `--flags` before the argument
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: object) -> None:
+        cls.forms = vars(cls).get("forms", (cls.name,))
+        COMMANDS.append(cls)
+
+    @classmethod
+    def method(cls) -> str:
+        return "/".join(["goalgate", *cls.name.split()])
+
+    @classmethod
+    def lsp_command(cls) -> str:
+        return cls.method().replace("/", ".")
+
+    @classmethod
+    def needs_argument(cls) -> bool:
+        return cls.argument is not None and cls.model_fields[cls.argument].is_required()
+
+    @classmethod
+    def usage(cls) -> str:
+        words = [f"/{cls.forms[0]}"]
+        for option in cls.options:
+            is_switch = cls.model_fields[option].annotation is bool
+            words.append(f"[--{option}]" if is_switch else f"[--{option} {option.upper()}]")
+        if cls.argument:
+            shown = cls.model_fields[cls.argument].title or cls.argument.upper()
+            words.append(shown if cls.needs_argument() else f"[{shown}]")
+        return " ".join(words).replace("@ ", "@")
+
+
+class GoalSet(Command):
+    """Set the session's goal and start its first turn. `/goal set TEXT` takes any text."""
+
+    name = "goal set"
+    forms = ("goal", "goal set")
+    argument = "text"
+    text: Text
+    gates: tuple[GateSpec, ...] = ()
+    max_turns: int | None = Field(default=None, ge=1)
+    trust: bool = False
+
+
+class GoalLoad(Command):
+    """Set the goal from a file."""
+
+    name = "goal load"
+    forms = ("goal @",)
+    argument = "file"
+    file: Text
+
+
+class GoalStatus(Command):
+    """Say where the goal stands."""
+
+    name = "goal status"
+    forms = ("goal status", "goal")
+
+
+class GoalShow(Command):
+    """Show the goal with its criteria, contract and gates."""
+
+    name = "goal show"
+
+
+class GoalPause(Command):
+    """Start nothing more for the goal. A running turn finishes."""
+
+    name = "goal pause"
+
+
+class GoalResume(Command):
+    """Renew the goal's turns and retries, and start a turn."""
+
+    name = "goal resume"
+    gates: tuple[GateSpec, ...] = ()
+    max_turns: int | None = Field(default=None, ge=1)
+
+
+class GoalStep(Command):
+    """Take one turn of the goal, with its gates and verdict."""
+
+    name = "goal step"
+
+
+class GoalClear(Command):
+    """Drop the goal with its gates, and any draft. Files stay as they are."""
+
+    name = "goal clear"
+
+
+class GoalDraft(Command):
+    """Have the model propose a contract and gates from the repository."""
+
+    name = "goal draft"
+    argument = "text"
+    text: Text
+
+
+class GoalAccept(Command):
+    """Start the drafted goal with its gates."""
+
+    name = "goal accept"
+
+
+class GateAdd(Command, GateSpec):
+    """Add a gate, or stage it for the next goal. The command reaches the shell as typed."""
+
+    name = "goal gate add"
+    argument = "command"
+    options = ("timeout", "retries", "always")
+
+
+class GateList(Command):
+    """List the gates."""
+
+    name = "goal gate list"
+    forms = ("goal gate list", "goal gate", "goal gates")
+
+
+class GateRemove(Command):
+    """Remove a gate by its number in the list."""
+
+    name = "goal gate remove"
+    argument = "number"
+    number: int = Field(title="N")
+
+
+class GateClear(Command):
+    """Remove every gate."""
+
+    name = "goal gate clear"
+
+
+class GateRun(Command):
+    """Run the gates now, or when the running turn ends. It spends no retry."""
+
+    name = "goal gate run"
+
+
+class SubgoalAdd(Command):
+    """Add a criterion to the goal. `/subgoal -- TEXT` takes any text."""
+
+    name = "subgoal add"
+    forms = ("subgoal", "subgoal --")
+    argument = "text"
+    text: Text
+
+
+class SubgoalList(Command):
+    """List the subgoals."""
+
+    name = "subgoal list"
+    forms = ("subgoal", "subgoal list")
+
+
+class SubgoalRemove(Command):
+    """Remove a subgoal by its number in the list."""
+
+    name = "subgoal remove"
+    argument = "number"
+    number: int = Field(title="N")
+
+
+class SubgoalClear(Command):
+    """Remove every subgoal."""
+
+    name = "subgoal clear"
+
+
+class Stop(Command):
+    """Cancel the running turn, gate or judge call, and pause the goal."""
+
+    name = "stop"
+
+
+class SetMode(Command):
+    """Show or set what needs your approval."""
+
+    name = "mode"
+    argument = "mode"
+    mode: Mode | None = Field(default=None, title="ask|edits|auto")
+
+
+class Approve(Command):
+    """Allow what the worker asked for. `always` remembers this command or path in this workspace."""
+
+    name = "approve"
+    argument = "scope"
+    scope: Annotated[Literal["once", "always"], BeforeValidator(fold_case)] = Field("once", title="always")
+    id: str | None = None
+
+
+class Deny(Command):
+    """Refuse what the worker asked for. The worker is told the reason."""
+
+    name = "deny"
+    argument = "reason"
+    reason: str = ""
+    id: str | None = None
+
+
+class Help(Command):
+    """List the commands."""
+
+    name = "help"
+    forms = ("help", "goal help")
+
+
+def help_text() -> str:
+    return "\n".join(f"{command.usage()}\n    {command.__doc__}" for command in COMMANDS)

@@ -1,0 +1,91 @@
+"""Goals, gates and verdicts in words, the same on every surface."""
+
+from collections.abc import Iterable, Sequence
+
+from goalgate.protocol.types import Contract, Criterion, Draft, Finding, Gate, GateResult, Goal, Usage
+from goalgate.protocol.units import counted, format_duration
+
+CONTRACT_LABELS = {
+    "verify": "verify",
+    "constraints": "constraints",
+    "boundaries": "boundaries",
+    "stop_when": "stop when",
+    "done_when": "Done when",
+}
+
+
+def headline(text: str, width: int = 80) -> str:
+    """The start of a text, on one line."""
+    flat = " ".join(text[: width * 4].split())
+    return flat if len(flat) <= width else flat[: width - 1] + "…"
+
+
+def gate_outcome(result: GateResult) -> str:
+    if result.status != "failed":
+        return result.status
+    return f"failed ({result.error or f'exit code {result.exit_code}'})"
+
+
+def gate_line(gate: Gate) -> str:
+    line = f"{gate.command}: {gate_outcome(gate)}"
+    if gate.status == "pending":
+        return line
+    line += ", replayed" if gate.replayed else f" in {format_duration(gate.seconds)}"
+    return f"{line}, attempt {gate.attempts} of {gate.retries + 1}" if gate.attempts else line
+
+
+def finding_line(finding: Finding) -> str:
+    place = ":".join(str(part) for part in (finding.path, finding.line, finding.column) if part)
+    return f"{place}: {headline(finding.message, 200)}"
+
+
+def usage_line(usage: Usage) -> str:
+    return (
+        f"{counted(usage.input_tokens, 'token')} in ({usage.cached_tokens:,} cached), "
+        f"{usage.output_tokens:,} out, {counted(usage.calls, 'model call')}"
+    )
+
+
+def numbered(lines: Iterable[str]) -> str:
+    return "\n".join(f"{number}. {line}" for number, line in enumerate(lines, 1))
+
+
+def criteria_lines(criteria: Sequence[Criterion]) -> str:
+    return "\n".join(f"[{criterion.id}] {criterion.text}" for criterion in criteria)
+
+
+def contract_lines(contract: Contract, fields: Iterable[str] = CONTRACT_LABELS) -> str:
+    return "\n".join(
+        f"{CONTRACT_LABELS[field]}: {item}" for field in fields for item in getattr(contract, field)
+    )
+
+
+def goal_outcome(goal: Goal) -> str:
+    return f"Goal {goal.status} after {counted(goal.turns, 'turn')}. {goal.reason}".strip()
+
+
+def goal_status(goal: Goal) -> str:
+    left = f", {counted(goal.turns_left, 'turn')} left" if goal.status == "active" else ""
+    lines = [headline(goal.text), goal_outcome(goal), numbered(map(gate_line, goal.gates))]
+    return "\n".join(filter(None, [*lines, usage_line(goal.usage) + left]))
+
+
+def goal_in_full(goal: Goal) -> str:
+    sections = {
+        "Criteria": criteria_lines(goal.criteria),
+        "Contract": contract_lines(goal.contract, ("constraints", "boundaries", "stop_when")),
+        "Gates": numbered(map(gate_line, goal.gates)) or "None: only the judge will vouch for this goal.",
+        "Unmet": ", ".join(goal.verdict.unmet) if goal.verdict else "",
+        "Evidence": "\n".join(f"[{id_}] {proof}" for id_, proof in goal.verdict.evidence.items())
+        if goal.verdict
+        else "",
+    }
+    body = [f"{title}:\n{text}" for title, text in sections.items() if text]
+    return "\n\n".join([goal_outcome(goal), *body, usage_line(goal.usage)])
+
+
+def draft_offer(draft: Draft) -> str:
+    return (
+        f"Draft goal:\n{draft.text}\n\nGates:\n{numbered(draft.gates) or 'None.'}\n\n"
+        "Nothing has run. /goal accept starts it with these gates, and /goal clear drops it."
+    )

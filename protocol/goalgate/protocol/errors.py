@@ -1,0 +1,34 @@
+"""The one error that users see."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+PARSE_ERROR = -32700
+INVALID_REQUEST = -32600
+METHOD_NOT_FOUND = -32601
+INVALID_PARAMS = -32602
+INTERNAL_ERROR = -32603
+REFUSED = -32000
+
+
+class Refused(Exception):
+    """A request that cannot be served. Its message names the cause and the way out."""
+
+    def __init__(self, message: str, code: int = REFUSED) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def explain_invalid(error: ValidationError) -> str:
+    """Say on one line what is wrong with each field. Values are left out, since they may be secrets."""
+    problems = []
+    for problem in error.errors():
+        place = ".".join(str(part + 1 if isinstance(part, int) else part) for part in problem["loc"])
+        unknown = problem["type"] == "extra_forbidden"
+        message = "unknown key" if unknown else problem["msg"].removeprefix("Value error, ")
+        problems.append(f"{place}: {message}" if place else message)
+    return "; ".join(problems)

@@ -1,0 +1,98 @@
+"""Read a slash command as a person types it."""
+
+import difflib
+import re
+
+from pydantic import ValidationError
+
+from goalgate.protocol.commands import COMMANDS, Command
+from goalgate.protocol.errors import INVALID_PARAMS, Refused, explain_invalid
+from goalgate.protocol.units import DURATION_PATTERN
+
+_NEAR = 0.75  # two swapped letters in a word of four
+
+
+def parse_slash(text: str) -> Command | None:
+    """Return the command that `text` spells, or None if it is a message."""
+    line = text.strip()
+    if not re.match(r"/[A-Za-z][\w-]*(\s|$)", line):  # "/etc/hosts is wrong" is a message
+        return None
+    matches = [
+        (form, command, rest)
+        for command in COMMANDS
+        for form in command.forms
+        if (rest := _after(form, line[1:])) is not None
+    ]
+    if not matches:
+        word = line.split()[0][1:]
+        near = _nearest(word, parent="")
+        guess = f" Did you mean /{near}?" if near else ""
+        raise Refused(f"There is no command /{word}.{guess} /help lists the commands.")
+    # The longest form wins, and among equals the one that fits what follows it.
+    matches.sort(key=lambda match: (-len(match[0]), bool(match[1].argument) != bool(match[2])))
+    for form, command, rest in matches:
+        if command.argument or not rest:
+            _refuse_near_miss(form, rest)
+            return _build(command, rest)
+        if _subcommands(form):
+            raise Refused(f"There is no /{form} {rest.split()[0]}. Use one of:\n{_usages(form)}")
+        if len(form.split()) != 2:  # only "/goal clear the cache" and its like are text for the parent
+            break
+    raise Refused(f"/{form} takes nothing after it. Send /{form} alone.")
+
+
+def _after(form: str, line: str) -> str | None:
+    words = r"\s+".join(map(re.escape, form.split()))
+    end = "" if form.endswith("@") else r"(?:\s+|$)"
+    match = re.match(words + end, line, re.IGNORECASE)
+    return line[match.end() :] if match else None
+
+
+def _subcommands(parent: str) -> set[str]:
+    depth = len(parent.split())
+    forms = [form.split() for command in COMMANDS for form in command.forms]
+    return {words[depth] for words in forms if len(words) > depth and words[:depth] == parent.split()}
+
+
+def _usages(parent: str) -> str:
+    return "\n".join(f"  {command.usage()}" for command in COMMANDS if command.name.startswith(f"{parent} "))
+
+
+def _nearest(word: str, parent: str) -> str | None:
+    return next(iter(difflib.get_close_matches(word.lower(), _subcommands(parent), n=1, cutoff=_NEAR)), None)
+
+
+def _refuse_near_miss(form: str, rest: str) -> None:
+    if len(rest.split()) == 1 and (near := _nearest(rest, parent=form)):
+        meant = rest.lower() if rest.lower() in _subcommands("") else f"{form} {near}"
+        raise Refused(f"Did you mean /{meant}? To use that word as the text: /{_verbatim_form(form)} {rest}")
+
+
+def _verbatim_form(parent: str) -> str | None:
+    """The longer form of the command that takes a parent's text, which no subcommand can shadow."""
+    takers = [command for command in COMMANDS if command.needs_argument() and parent in command.forms[:-1]]
+    return takers[0].forms[-1] if takers else None
+
+
+def _build(command: type[Command], rest: str) -> Command:
+    values: dict[str, object] = {}
+    while command.options and (flag := re.match(r"--([\w-]*)(?:=|\s*)", rest)):
+        name, rest = flag[1].lower(), rest[flag.end() :]
+        if not name:
+            break
+        if name not in command.options:
+            raise Refused(f"There is no option --{name}. Usage: {command.usage()}")
+        if command.model_fields[name].annotation is bool:
+            values[name] = True
+        elif value := re.match(rf"""(?:"[^"]*"|'[^']*'|{DURATION_PATTERN}|\S+)(?:\s+|$)""", rest):
+            values[name], rest = value[0].strip().strip("\"'"), rest[value.end() :]
+    if command.argument and rest:
+        values[command.argument] = rest
+    try:
+        return command.model_validate(values)
+    except ValidationError as error:
+        verbatim = _verbatim_form(command.name.rpartition(" ")[0])
+        way_out = f" If you meant it as text: /{verbatim} TEXT" if verbatim and rest else ""
+        raise Refused(
+            f"{explain_invalid(error)}. Usage: {command.usage()}{way_out}", INVALID_PARAMS
+        ) from None

@@ -1,0 +1,37 @@
+"""Durations and counts, as people type and read them."""
+
+import re
+
+_SECONDS_IN = {
+    **dict.fromkeys(["ms"], 0.001),
+    **dict.fromkeys(["s", "sec", "secs", "second", "seconds"], 1.0),
+    **dict.fromkeys(["m", "min", "mins", "minute", "minutes"], 60.0),
+    **dict.fromkeys(["h", "hr", "hrs", "hour", "hours"], 3600.0),
+    **dict.fromkeys(["d", "day", "days"], 86400.0),
+}
+_NUMBER = r"\d+(?:\.\d+)?"
+_PART = rf"({_NUMBER})\s*({'|'.join(sorted(_SECONDS_IN, key=len, reverse=True))})(?![a-z])"
+DURATION_PATTERN = rf"(?i:{_PART}(?:\s*{_PART})*|{_NUMBER})"
+
+
+def parse_duration(text: str) -> float:
+    """Return the seconds in `90`, `90s`, `10 min` or `1h30m`."""
+    typed = text.strip().lower()
+    if not re.fullmatch(DURATION_PATTERN, typed):
+        raise ValueError(f"{text!r} is not a duration; write it like 90s, 10m or 1h30m")
+    parts = re.findall(_PART, typed) or [(typed, "s")]
+    return sum(float(number) * _SECONDS_IN[unit] for number, unit in parts)
+
+
+def format_duration(seconds: float) -> str:
+    if seconds < 59.95:
+        return f"{round(seconds, 2 if seconds < 1 else 1):g}s"
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return "".join(
+        f"{amount}{unit}" for amount, unit in ((hours, "h"), (minutes, "m"), (rest, "s")) if amount
+    )
+
+
+def counted(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}" if amount == 1 else f"{amount:,} {noun}s"
