@@ -39,6 +39,17 @@ def finding_line(finding: Finding) -> str:
     return f"{place}: {headline(finding.message, 200)}"
 
 
+def gate_report(gates: Sequence[Gate]) -> str:
+    """Each gate's outcome. A red one shows its findings, or the end of its output if it has none."""
+    lines = []
+    for gate in gates:
+        lines.append(gate_line(gate))
+        if gate.status == "failed":
+            details = list(map(finding_line, gate.findings)) or gate.output.strip().splitlines()
+            lines += [f"  {detail}" for detail in [*details, gate.hint] if detail is not None]
+    return "\n".join(lines)
+
+
 def usage_line(usage: Usage) -> str:
     return (
         f"{counted(usage.input_tokens, 'token')} in ({usage.cached_tokens:,} cached), "

@@ -80,6 +80,7 @@ class GateResult(Wire):
     status: Literal["pending", "passed", "failed"] = "pending"
     exit_code: int | None = None
     error: str | None = None  # why there is no exit code
+    hint: str | None = None  # for the user
     output: str = ""  # the last 3 KB
     seconds: float = 0
     findings: tuple[Finding, ...] = ()

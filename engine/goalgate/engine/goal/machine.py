@@ -163,7 +163,13 @@ def _end_gates(goal: GoalState, taken: s.SnapshotTaken) -> list[s.Effect]:
     if taken.snapshot is None:
         return _halt_without_snapshot(goal, taken.error)
     goal.changed_while_judging = False
-    return _ask(goal, "judging", s.AskJudge())
+    return _ask_judge(goal)
+
+
+def _ask_judge(goal: GoalState) -> list[s.Effect]:
+    if goal.changed_while_judging or not (goal.baseline and goal.left_by_gates):
+        return _start_round(goal)
+    return _ask(goal, "judging", s.AskJudge(goal.baseline, goal.left_by_gates.tree))
 
 
 def _strict(verdict: Verdict) -> Verdict:
@@ -180,9 +186,7 @@ def _ask_again(goal: GoalState, count: int, limit: int, trouble: str, cause: str
             "Check the judge's model (GOALGATE_JUDGE_MODEL), then /goal resume.",
         )
     notice = s.ShowNotice(f"The judge's {trouble}, so it is asked again: {cause}")
-    if goal.changed_while_judging:
-        return [notice, *_start_round(goal)]
-    return [notice, s.AskJudge()]
+    return [notice, *_ask_judge(goal)]
 
 
 def _drop_verdict(goal: GoalState) -> list[s.Effect]:

@@ -132,7 +132,8 @@ class RunGate:
 
 @dataclass
 class AskJudge:
-    pass
+    baseline: str
+    tree: str
 
 
 # Reports.

@@ -20,6 +20,9 @@ class GateState(Gate):
     finding_keys: tuple[str, ...] = ()  # of the last counted run
     seen_finding_sets: tuple[str, ...] = ()
 
+    def spec(self) -> GateSpec:
+        return GateSpec(**self.model_dump(include=set(GateSpec.model_fields), exclude_defaults=True))
+
 
 class GoalState(Goal):
     gates: tuple[GateState, ...] = ()

@@ -1,0 +1,56 @@
+"""Ask a model one question in a fresh context, in which it can look at the workspace and change nothing."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from goalgate.engine.agent.tools.base import Need, Offered, Tool, ToolContext, ToolFailed, run_call
+from goalgate.engine.agent.tools.files import Read
+from goalgate.engine.agent.tools.search import Search
+from goalgate.engine.models.client import Model
+from goalgate.engine.models.messages import Completion, Message, Request
+
+MAX_MODEL_CALLS = 25
+_TOOLS: tuple[type[Tool], ...] = (Read, Search)
+
+
+async def consult(
+    model: Model,
+    system: str,
+    question: str,
+    answer: type[Offered],
+    context: ToolContext,
+    max_tokens: int | None = None,
+) -> Completion:
+    """Return the reply that calls `answer` or no tool at all, or the last one if it never stops looking."""
+    context = replace(context, permit=_refuse)
+    tools = tuple(tool.specification() for tool in (*_TOOLS, answer))
+    messages = [Message(role="system", text=system, tools=tools), Message(role="user", text=question)]
+    for calls_left in reversed(range(MAX_MODEL_CALLS)):
+        completion = await model.complete(Request(messages, max_tokens))
+        calls = completion.message.tool_calls
+        if not calls or any(call.name == answer.name for call in calls):
+            break
+        messages += [completion.message, *[await run_call(call, _TOOLS, context) for call in calls]]
+        if calls_left == 1:
+            messages.append(Message(role="user", text=f"Stop looking, and call `{answer.name}` now."))
+    return completion
+
+
+async def _refuse(need: Need) -> None:
+    raise ToolFailed(f"{need.subject} is outside the workspace.")
+
+
+def json_objects(text: str) -> Iterator[dict[str, Any]]:
+    """The outermost whole JSON objects in a text, whatever stands around them."""
+    decoder, end = json.JSONDecoder(strict=False), 0
+    for opening in re.finditer(r'\{\s*"', text):
+        if opening.start() >= end:
+            try:
+                value, end = decoder.raw_decode(text, opening.start())
+                json.dumps(value, ensure_ascii=False).encode()
+            except (ValueError, RecursionError):
+                continue
+            yield value

@@ -1,0 +1,1 @@
+"""What models can do in the workspace."""

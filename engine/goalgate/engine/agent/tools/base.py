@@ -1,0 +1,122 @@
+"""What every tool is, and how a model's call becomes a result."""
+
+import inspect
+import os
+import secrets
+from abc import abstractmethod
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from pydantic import ValidationError
+
+from goalgate.engine.models.messages import Message, ToolCall
+from goalgate.engine.text import cut_middle
+from goalgate.engine.workspace.shell import Shell
+from goalgate.protocol.errors import explain_invalid
+from goalgate.protocol.types import Wire
+
+RESULT_LIMIT = 24_000
+
+
+class ToolFailed(Exception):
+    """Its message is the model's result."""
+
+
+@dataclass
+class Need:
+    """Something that a tool is about to do, and that the mode may want the user asked about."""
+
+    action: Literal["read", "write", "shell"]
+    subject: str
+    outside: bool = False
+    detail: str = ""
+
+
+@dataclass
+class ToolContext:
+    shell: Shell
+    outputs: Path  # holds the whole of each result that was cut
+    permit: Callable[[Need], Awaitable[None]]  # raises ToolFailed for a no
+
+    @property
+    def workspace(self) -> Path:
+        return self.shell.cwd
+
+    def keep(self, text: str, name: str) -> Path:
+        """Put a text that is too long to send where `read` can reach it."""
+        self.outputs.parent.mkdir(mode=0o700, exist_ok=True)
+        self.outputs.mkdir(exist_ok=True)
+        (self.outputs / name).write_bytes(text.encode())
+        return self.outputs / name
+
+    def resolve(self, path: str) -> Path:
+        return Path(os.path.realpath(self.workspace / os.path.expanduser(path)))
+
+    async def readable(self, path: str) -> Path:
+        real = self.resolve(path)
+        if not real.is_relative_to(self.workspace) and not real.is_relative_to(self.outputs):
+            await self.permit(Need("read", str(real), outside=True))
+        return real
+
+    async def writable(self, path: str, detail: str) -> Path:
+        real = self.resolve(path)
+        inside = real.is_relative_to(self.workspace)
+        shown = real.relative_to(self.workspace) if inside else real
+        if ".git" in {part.lower() for part in (*shown.parts, *Path(path).parts)}:
+            raise ToolFailed("File tools never write under .git.")
+        await self.permit(Need("write", str(shown), outside=not inside, detail=detail))
+        return real
+
+
+class Offered(Wire):
+    """Something a model can call. The docstring is its description, and the fields are its parameters."""
+
+    name: ClassVar[str]
+
+    @classmethod
+    def specification(cls) -> dict[str, Any]:
+        schema = cls.model_json_schema(by_alias=False)
+        properties = {
+            name: {key: value for key, value in field.items() if key not in ("title", "default")}
+            for name, field in schema["properties"].items()
+        }
+        parameters = {"type": "object", "properties": properties, "required": schema.get("required", [])}
+        description = " ".join(inspect.cleandoc(cls.__doc__ or "").split())
+        return {"name": cls.name, "description": description, "parameters": parameters}
+
+
+class Tool(Offered):
+    @abstractmethod
+    async def run(self, context: ToolContext) -> str: ...
+
+
+async def run_call(call: ToolCall, tools: Sequence[type[Tool]], context: ToolContext) -> Message:
+    try:
+        text, failed = await _read_call(call, tools).run(context), False
+    except (ToolFailed, OSError, ValueError) as error:
+        text, failed = f"Error: {error}", True
+    text = text.encode(errors="backslashreplace").decode()  # file names need not be UTF-8
+    return Message(role="tool", call_id=call.id, text=_fitted(text, context), failed=failed)
+
+
+def _read_call(call: ToolCall, tools: Sequence[type[Tool]]) -> Tool:
+    by_name = {tool.name: tool for tool in tools}
+    if call.name not in by_name:
+        raise ToolFailed(f"There is no tool {call.name!r}. The tools are: {', '.join(by_name)}.")
+    if (arguments := call.parsed_arguments()) is None:
+        raise ToolFailed("The arguments are not a JSON object. If they were cut off, work in smaller pieces.")
+    try:
+        return by_name[call.name].model_validate(
+            {key: val for key, val in arguments.items() if val is not None}
+        )
+    except ValidationError as error:
+        raise ToolFailed(explain_invalid(error)) from None
+
+
+def _fitted(text: str, context: ToolContext) -> str:
+    if len(text) <= RESULT_LIMIT:
+        return text
+    whole = context.keep(text, f"{secrets.token_hex(4)}.txt")
+    return cut_middle(text, RESULT_LIMIT, f"; `read` finds the whole result in {whole}")

@@ -1,0 +1,105 @@
+"""`read`, `write` and `edit`."""
+
+import difflib
+import re
+from pathlib import Path
+
+import anyio
+from pydantic import Field
+
+from goalgate.engine.agent.tools.base import RESULT_LIMIT, Tool, ToolContext, ToolFailed
+from goalgate.engine.workspace.files import write_atomically
+from goalgate.protocol.units import counted
+
+_PAGE = RESULT_LIMIT - 200
+
+
+class Read(Tool):
+    """Read a text file. A long one comes in pages, and each says how to get the next."""
+
+    name = "read"
+    path: str
+    offset: int = Field(default=1, ge=0, description="First line, from 1")
+    limit: int = Field(default=0, ge=0, description="Most lines")
+    column: int = Field(default=1, ge=0, description="Where to start in a very long line")
+
+    async def run(self, context: ToolContext) -> str:
+        return await anyio.to_thread.run_sync(
+            self._page, _existing(await context.readable(self.path), self.path)
+        )
+
+    def _page(self, path: Path) -> str:
+        page, number, first = "", 0, max(1, self.offset)
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            for number, whole_line in enumerate(file, 1):
+                if "\0" in whole_line:
+                    raise ToolFailed(f"{self.path} is not a UTF-8 text file.")
+                if number < first:
+                    continue
+                start = max(0, self.column - 1) if number == first else 0
+                line = whole_line[start:]
+                if not page and len(line) > _PAGE:
+                    return f"{line[:_PAGE]}\n[More: read with offset={number}, column={start + _PAGE + 1}]"
+                if len(page) + len(line) > _PAGE or 0 < self.limit <= number - first:
+                    return f"{page}[More: read with offset={number}]"
+                page += line
+        return page or f"[The file has {counted(number, 'line')}]"
+
+
+class Write(Tool):
+    """Create a file, or replace all of it."""
+
+    name = "write"
+    path: str
+    content: str
+
+    async def run(self, context: ToolContext) -> str:
+        path = await context.writable(self.path, _preview("", self.content))
+        await anyio.to_thread.run_sync(write_atomically, path, self.content.encode())
+        return f"Wrote {self.path}."
+
+
+class Edit(Tool):
+    """Replace `old`, which must occur exactly once in the file, with `new`."""
+
+    name = "edit"
+    path: str
+    old: str = Field(min_length=1)
+    new: str
+
+    async def run(self, context: ToolContext) -> str:
+        path = await context.writable(self.path, _preview(self.old, self.new))
+        await anyio.to_thread.run_sync(self._replace, _existing(path, self.path))
+        return f"Edited {self.path}."
+
+    def _replace(self, path: Path) -> None:
+        # On bytes, so that all else stays as it is. `read` shows every line end as \n.
+        content = path.read_bytes()
+        old = rb"\r?\n".join(map(re.escape, _lines(self.old)))
+        found = re.search(old, content)
+        if not found:
+            raise ToolFailed(f"`old` is not in {self.path}. Read the file, and copy the text exactly.")
+        if re.compile(old).search(content, found.start() + 1 + found[0].startswith(b"\r\n")):
+            raise ToolFailed(
+                f"`old` occurs more than once in {self.path}. Include more of the lines around it."
+            )
+        line_end = re.compile(rb"\r?\n")
+        nearest = line_end.search(content, found.start()) or line_end.search(content)
+        new = (nearest[0] if nearest else b"\n").join(_lines(self.new))
+        write_atomically(path, content[: found.start()] + new + content[found.end() :])
+
+
+def _lines(text: str) -> list[bytes]:
+    return re.split(rb"\r?\n", text.encode())
+
+
+def _existing(path: Path, as_given: str) -> Path:
+    if path.is_dir():
+        raise ToolFailed(f"{as_given} is a folder. `search` with no pattern lists its files.")
+    if not path.is_file():
+        raise ToolFailed(f"There is no file {as_given}.")
+    return path
+
+
+def _preview(old: str, new: str) -> str:
+    return "\n".join(list(difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm=""))[3:])

@@ -1,0 +1,1 @@
+"""What each command in the protocol's table does."""

@@ -1,0 +1,92 @@
+"""`/goal gate`. With an unfinished goal these act on its gates, and otherwise on the staged ones."""
+
+from collections.abc import Sequence
+
+from goalgate.engine.commands.goals import pick
+from goalgate.engine.commands.table import Answer, handles
+from goalgate.engine.goal import signals
+from goalgate.engine.goal.state import GateState, with_gates
+from goalgate.engine.sessions.audience import Client
+from goalgate.engine.sessions.inbox import Errand
+from goalgate.engine.sessions.session import Session
+from goalgate.engine.workspace.project_file import FILE_NAME, read_project_file, read_trusted
+from goalgate.protocol import commands as c
+from goalgate.protocol.describe import gate_line, numbered
+from goalgate.protocol.errors import Refused
+
+_NO_GATES = "There are no gates. /goal gate add COMMAND adds one."
+
+
+@handles(c.GateAdd)
+async def add(session: Session, client: Client, command: c.GateAdd) -> Answer:
+    if session.goal.unfinished:
+        session.goal.apply(signals.GatesAdded((command,)))
+    else:
+        session.record.staged_gates = with_gates(session.record.staged_gates, [command])
+        session.journal.save()
+    return _listing(session)
+
+
+@handles(c.GateList)
+async def list_gates(session: Session, client: Client, command: c.GateList) -> Answer:
+    from_file = [] if session.goal.unfinished else read_project_file(session.record.workspace).gates
+    lines = "".join(f"\n- {gate.command}" for gate in from_file)
+    return "\n".join(filter(None, [_listing(session), lines and f"From {FILE_NAME}:{lines}"])) or _NO_GATES
+
+
+@handles(c.GateRemove)
+async def remove(session: Session, client: Client, command: c.GateRemove) -> Answer:
+    gate = pick(_gates(session), command.number, "gate", "/goal gate list")
+    _remove(session, [gate])
+    return f"Removed: {gate.command}"
+
+
+@handles(c.GateClear)
+async def clear(session: Session, client: Client, command: c.GateClear) -> Answer:
+    _remove(session, _gates(session))
+    return "Gates cleared."
+
+
+@handles(c.GateRun)
+async def run(session: Session, client: Client, command: c.GateRun) -> Answer:
+    from_file = []
+    if not session.goal.unfinished:
+        from_file = (await read_trusted(session.record.workspace, session.services.store)).gates
+    if not from_file and not _gates(session):
+        raise Refused(_NO_GATES)
+
+    async def run_now() -> str:
+        if goal := session.goal.unfinished:
+            return await session.goal.run_gates(goal.gates)
+        staged = [gate.spec() for gate in session.record.staged_gates]
+        return await session.goal.run_gates(with_gates((), [*from_file, *staged]))
+
+    if not session.inbox.running:
+        return session.inbox.put(Errand(run_now, client))
+    goal = session.goal.unfinished
+    if goal and goal.status == "active" and goal.phase in ("baseline", "working"):
+        session.goal.apply(signals.GatesLeft(None))  # the turn's own round is that run
+    else:
+        session.inbox.put(Errand(run_now, client))
+    return "The gates will run when this turn ends."
+
+
+def _gates(session: Session) -> tuple[GateState, ...]:
+    goal = session.goal.unfinished
+    return goal.gates if goal else session.record.staged_gates
+
+
+def _listing(session: Session) -> str:
+    lines = numbered(map(gate_line, _gates(session)))
+    return lines if session.goal.unfinished or not lines else f"Staged for the next goal:\n{lines}"
+
+
+def _remove(session: Session, gates: Sequence[GateState]) -> None:
+    commands = tuple(gate.command for gate in gates)
+    session.goal.apply(signals.GatesRemoved(commands))
+    session.record.staged_gates = tuple(
+        gate for gate in session.record.staged_gates if gate.command not in commands
+    )
+    session.journal.save()
+    for command in commands:
+        session.services.board.post(session.record.workspace, command, ())

@@ -1,0 +1,195 @@
+"""`/goal` and `/subgoal`."""
+
+import secrets
+from collections.abc import Sequence
+from typing import TypeVar
+
+from goalgate.engine.agent.draft import draft_goal
+from goalgate.engine.commands.table import Answer, handles
+from goalgate.engine.goal import signals
+from goalgate.engine.goal.machine import advance
+from goalgate.engine.goal.state import GoalState, new_goal
+from goalgate.engine.judge.judge import require_fit
+from goalgate.engine.sessions.audience import Client
+from goalgate.engine.sessions.inbox import Errand, Priority
+from goalgate.engine.sessions.session import Session
+from goalgate.engine.workspace.goal_file import read_goal_file
+from goalgate.engine.workspace.project_file import FILE_NAME, read_trusted
+from goalgate.protocol import commands as c
+from goalgate.protocol.describe import (
+    draft_offer,
+    goal_in_full,
+    goal_outcome,
+    goal_status,
+    headline,
+    numbered,
+)
+from goalgate.protocol.errors import Refused
+from goalgate.protocol.types import Criterion, GateSpec
+
+NO_GOAL = "There is no goal. /goal TEXT sets one."
+Item = TypeVar("Item")
+
+
+@handles(c.GoalSet)
+async def set_goal(session: Session, client: Client, command: c.GoalSet) -> Answer:
+    record = session.record
+    project = await read_trusted(record.workspace, session.services.store, trust_once=command.trust)
+    if first := session.goal.unfinished:
+        raise Refused(
+            f'This session already has a goal ({first.status}): "{headline(first.text)}". '
+            "Add to it with /subgoal TEXT, or drop it with /goal clear."
+        )
+    _require_ready(session)
+    staged = [gate.spec() for gate in record.staged_gates]
+    max_turns = command.max_turns or session.equipment.settings().max_turns
+    goal = new_goal(
+        secrets.token_hex(4), command.text.strip(), [*project.gates, *staged, *command.gates], max_turns
+    )
+    require_fit(goal, session.equipment.endpoint("judge"))
+    record.staged_gates, record.draft = (), None
+    session.goal.replace(goal)
+    if project.protect:
+        session.journal.notice(
+            f"This version does not enforce `protect` in {FILE_NAME}: those files can be changed."
+        )
+    return session.ask_step(client)
+
+
+@handles(c.GoalLoad)
+async def load_goal(session: Session, client: Client, command: c.GoalLoad) -> Answer:
+    return await set_goal(
+        session, client, c.GoalSet(text=read_goal_file(session.record.workspace, command.file))
+    )
+
+
+@handles(c.GoalStatus)
+async def status(session: Session, client: Client, command: c.GoalStatus) -> Answer:
+    return goal_status(session.record.goal) if session.record.goal else NO_GOAL
+
+
+@handles(c.GoalShow)
+async def show(session: Session, client: Client, command: c.GoalShow) -> Answer:
+    goal, draft = session.record.goal, session.record.draft
+    shown = [goal_in_full(goal) if goal else "", draft_offer(draft) if draft else ""]
+    return "\n\n".join(shown).strip() or NO_GOAL
+
+
+@handles(c.GoalPause)
+async def pause(session: Session, client: Client, command: c.GoalPause) -> Answer:
+    _unfinished(session)
+    session.goal.apply(signals.Paused("You paused it. /goal resume carries on."))
+    return goal_outcome(_unfinished(session))
+
+
+@handles(c.GoalResume)
+async def resume(session: Session, client: Client, command: c.GoalResume) -> Answer:
+    return resume_goal(session, client, command)
+
+
+def resume_goal(session: Session, client: Client, command: c.GoalResume, user_reply: str = "") -> Errand:
+    _unfinished(session)
+    _require_ready(session)
+    if command.gates:
+        session.goal.apply(signals.GatesAdded(command.gates))
+    session.goal.apply(signals.Resumed(command.max_turns))
+    return session.ask_step(client, user_reply=user_reply)
+
+
+@handles(c.GoalStep)
+async def step(session: Session, client: Client, command: c.GoalStep) -> Answer:
+    goal = _unfinished(session)
+    if goal.status != "active":
+        raise Refused(f"The goal is {goal.status}, so it takes no step until /goal resume. {goal.reason}")
+    _require_ready(session)
+    return session.ask_step(client, Priority.CONTINUATION)
+
+
+@handles(c.GoalClear)
+async def clear(session: Session, client: Client, command: c.GoalClear) -> Answer:
+    goal, draft = session.record.goal, session.record.draft
+    session.record.draft = None
+    session.goal.replace(None)
+    for errand in session.inbox.errands:
+        if errand.for_goal:
+            session.inbox.cancel(errand)
+    for gate in goal.gates if goal else ():
+        session.services.board.post(session.record.workspace, gate.command, ())
+    return "Goal cleared." if goal else "Draft dropped." if draft else NO_GOAL
+
+
+@handles(c.GoalDraft)
+async def draft(session: Session, client: Client, command: c.GoalDraft) -> Answer:
+    model = session.equipment.model("worker")
+
+    async def propose() -> str:
+        session.record.draft = await draft_goal(command.text.strip(), model, session.equipment.tools())
+        session.journal.save()
+        return draft_offer(session.record.draft)
+
+    return session.inbox.put(Errand(propose, client))
+
+
+@handles(c.GoalAccept)
+async def accept(session: Session, client: Client, command: c.GoalAccept) -> Answer:
+    if not (draft := session.record.draft):
+        raise Refused("There is no draft to accept. /goal draft TEXT makes one.")
+    gates = tuple(GateSpec(command=gate) for gate in draft.gates)
+    return await set_goal(session, client, c.GoalSet(text=draft.text, gates=gates))
+
+
+@handles(c.SubgoalAdd)
+async def add_subgoal(session: Session, client: Client, command: c.SubgoalAdd) -> Answer:
+    event = signals.SubgoalAdded(command.text)
+    require_fit(advance(_unfinished(session), event)[0], session.equipment.endpoint("judge"))
+    session.goal.apply(event)
+    return _subgoal_list(session)
+
+
+@handles(c.SubgoalList)
+async def list_subgoals(session: Session, client: Client, command: c.SubgoalList) -> Answer:
+    return _subgoal_list(session)
+
+
+@handles(c.SubgoalRemove)
+async def remove_subgoal(session: Session, client: Client, command: c.SubgoalRemove) -> Answer:
+    subgoal = pick(_subgoals(_unfinished(session)), command.number, "subgoal", "/subgoal")
+    session.goal.apply(signals.SubgoalsRemoved((subgoal.id,)))
+    return f"Removed: {subgoal.text}"
+
+
+@handles(c.SubgoalClear)
+async def clear_subgoals(session: Session, client: Client, command: c.SubgoalClear) -> Answer:
+    session.goal.apply(
+        signals.SubgoalsRemoved(tuple(subgoal.id for subgoal in _subgoals(_unfinished(session))))
+    )
+    return "Subgoals cleared."
+
+
+def pick(items: Sequence[Item], number: int, noun: str, list_command: str) -> Item:
+    if not 1 <= number <= len(items):
+        raise Refused(f"There is no {noun} {number}. {list_command} lists them, numbered from 1.")
+    return items[number - 1]
+
+
+def _subgoals(goal: GoalState | None) -> list[Criterion]:
+    return [criterion for criterion in goal.criteria if criterion.kind == "subgoal"] if goal else []
+
+
+def _subgoal_list(session: Session) -> str:
+    lines = numbered(f"[{subgoal.id}] {subgoal.text}" for subgoal in _subgoals(session.record.goal))
+    return lines or "There are no subgoals. /subgoal TEXT adds one to a goal."
+
+
+def _unfinished(session: Session) -> GoalState:
+    if goal := session.goal.unfinished:
+        return goal
+    raise Refused("The goal is done. /goal TEXT sets another." if session.record.goal else NO_GOAL)
+
+
+def _require_ready(session: Session) -> None:
+    """Find out now, and not after a turn, what would keep the goal from running."""
+    if rival := session.rival():
+        raise Refused(rival)
+    session.equipment.endpoint("worker")
+    session.equipment.endpoint("judge")

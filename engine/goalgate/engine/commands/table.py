@@ -1,0 +1,24 @@
+"""Ties each declared command to its handler."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+from goalgate.engine.sessions.audience import Client
+from goalgate.engine.sessions.inbox import Errand
+from goalgate.engine.sessions.session import Session
+from goalgate.protocol.commands import Command
+
+# A handler acts at once. It returns its answer, or the errand whose end gives the answer.
+Answer = str | Errand
+AnyCommand = TypeVar("AnyCommand", bound=Command)
+Handler = Callable[[Session, Client, AnyCommand], Awaitable[Answer]]
+
+HANDLERS: dict[type[Command], Handler[Any]] = {}
+
+
+def handles(command: type[AnyCommand]) -> Callable[[Handler[AnyCommand]], Handler[AnyCommand]]:
+    def register(handler: Handler[AnyCommand]) -> Handler[AnyCommand]:
+        HANDLERS[command] = handler
+        return handler
+
+    return register

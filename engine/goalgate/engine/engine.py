@@ -1,0 +1,136 @@
+"""The engine's front door. Every surface hands its requests to `Engine.start`."""
+
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import anyio
+from pydantic import ValidationError
+
+from goalgate.engine.clock import Clock
+from goalgate.engine.commands import conversation, gates  # noqa: F401  (they fill HANDLERS)
+from goalgate.engine.commands.table import HANDLERS, Answer
+from goalgate.engine.gates.check import plan_check, run_check
+from goalgate.engine.home import Home
+from goalgate.engine.services import Services
+from goalgate.engine.sessions.audience import Client
+from goalgate.engine.sessions.directory import Directory
+from goalgate.engine.sessions.session import Session
+from goalgate.engine.store import open_store
+from goalgate.engine.workspace import project_file
+from goalgate.protocol import methods as m
+from goalgate.protocol.commands import COMMANDS, Command
+from goalgate.protocol.errors import INVALID_PARAMS, METHOD_NOT_FOUND, Refused, explain_invalid
+from goalgate.protocol.slash import parse_slash
+from goalgate.protocol.types import Reply
+
+Result = dict[str, Any]
+Finish = Callable[[], Awaitable[Result]]
+
+_METHODS = {method.name: method for method in m.METHODS}
+_COMMANDS = {command.method(): command for command in COMMANDS}
+
+
+@asynccontextmanager
+async def open_engine(home: Home, clock: Clock) -> AsyncIterator["Engine"]:
+    async with open_store(home.database) as store:
+        services = Services(home, clock, store, anyio.create_task_group())
+        try:
+            async with services.tasks:
+                yield Engine(services)
+                services.tasks.cancel_scope.cancel()
+        finally:
+            await services.aclose()
+
+
+class Engine:
+    def __init__(self, services: Services) -> None:
+        self.services = services
+        self.sessions = Directory(services)
+
+    async def start(self, client: Client, method: str, params: Mapping[str, Any]) -> Result | Finish:
+        """Act on a request. One that takes a while returns how to wait for its result.
+
+        A connection awaits each start before the next, so its requests take effect in the order sent.
+        """
+        try:
+            if method in _COMMANDS:
+                own_params = {key: value for key, value in params.items() if key != "sessionId"}
+                session_id = m.InSession.model_validate(params).session_id
+                return await self._send(client, session_id, _COMMANDS[method].model_validate(own_params))
+            if method not in _METHODS:
+                raise Refused(f"There is no method {method!r}. See docs/reference.md.", METHOD_NOT_FOUND)
+            request = _METHODS[method].model_validate(params)
+        except ValidationError as error:
+            raise Refused(f"Invalid params for {method}: {explain_invalid(error)}.", INVALID_PARAMS) from None
+        result = await self._serve(client, request)
+        await self.services.store.commit()
+        return result
+
+    async def _serve(self, client: Client, request: m.Method) -> Result | Finish:
+        match request:
+            case m.SessionSend():
+                return await self._send(client, request.session_id, parse_slash(request.text) or request.text)
+            case m.SessionNew():
+                session = self.sessions.create(_workspace(client, request), client, request.mode)
+                session.join(client)
+            case m.SessionOpen():
+                session = await self.sessions.use(request.session_id, client, request.adopt_environment)
+                session.join(client)
+            case m.SessionClose():
+                session = await self.sessions.find(request.session_id)
+                session.leave(client)
+            case m.SessionState():
+                session = await self.sessions.find(request.session_id)
+            case m.SessionHistory():
+                await self.sessions.find(request.session_id)
+                return {
+                    "events": await self.services.store.events(
+                        request.session_id, request.after or 0, request.limit
+                    )
+                }
+            case m.SessionList():
+                states = await self.sessions.states(_folder(client, request) if request.cwd else None)
+                return {"sessions": [state.to_json() for state in states]}
+            case m.WorkspaceCheck():
+                workspace = _workspace(client, request)
+                specs = await plan_check(workspace, request, self.services.store)
+                shell = self.services.shell(workspace, client.environment)
+                return partial(run_check, specs, shell, self.services.board)
+            case m.WorkspaceTrust():
+                project = await project_file.trust(_workspace(client, request), self.services.store)
+                return {"gates": [gate.to_json() for gate in project.gates]}
+            case _:
+                raise NotImplementedError(request.name)
+        return session.state().to_json()
+
+    async def _send(self, client: Client, session_id: str, what: Command | str) -> Result | Finish:
+        session = await self.sessions.use(session_id, client)
+        if isinstance(what, str):
+            answer: Answer = conversation.send_message(session, client, what)
+        else:
+            answer = await HANDLERS[type(what)](session, client, what)
+        finish = partial(_reply, session, answer)
+        return await finish() if isinstance(answer, str) else finish
+
+
+async def _reply(session: Session, answer: Answer) -> Result:
+    try:
+        text = answer if isinstance(answer, str) else await answer.result()
+        return Reply(text=text, state=session.state()).to_json()
+    finally:
+        await session.journal.commit()
+
+
+def _folder(client: Client, request: m.InWorkspace) -> Path:
+    return Path(os.path.realpath(client.cwd / os.path.expanduser(request.cwd or ".")))
+
+
+def _workspace(client: Client, request: m.InWorkspace) -> Path:
+    folder = _folder(client, request)
+    if not os.path.isdir(folder):
+        raise Refused(f"{folder} is not a folder. Name one that exists.")
+    return folder

@@ -1,0 +1,1 @@
+"""Running gates, and reading what they print."""

@@ -1,0 +1,70 @@
+"""Put a goal's case to the judge."""
+
+from dataclasses import replace
+
+from goalgate.engine.agent.consult import consult
+from goalgate.engine.agent.tools.base import ToolContext
+from goalgate.engine.goal.prompts import terms
+from goalgate.engine.goal.signals import AskJudge, Judged, JudgeFailed, JudgeUnreadable
+from goalgate.engine.goal.state import GoalState
+from goalgate.engine.judge import prompts
+from goalgate.engine.judge.verdict import VerdictTool, read_verdict
+from goalgate.engine.models.client import Model
+from goalgate.engine.models.endpoints import Endpoint
+from goalgate.engine.models.errors import ModelFailed, MustPause
+from goalgate.engine.text import BYTES_PER_TOKEN, cut_middle, estimate_tokens
+from goalgate.engine.workspace.snapshots import Snapshots
+from goalgate.protocol.describe import headline
+from goalgate.protocol.errors import Refused
+
+_FIXED_TOKENS = 1500  # the system prompt, the tools and a short answer
+_FIRST_ANSWER_TOKENS = 4096
+_MOST_DIFF = 60_000
+_MOST_CLAIM_AND_GATES = 36_000
+_RETRIES_PER_ASK = 2  # the goal asks five times on top of these
+
+
+def require_fit(goal: GoalState, judge: Endpoint) -> None:
+    needed, window = estimate_tokens(terms(goal)) + _FIXED_TOKENS, judge.limits.context_window
+    if needed > window:
+        raise Refused(
+            f"The goal is too long for the judge: it needs about {needed:,} tokens, and the window of "
+            f"{judge.name} is {window:,}. Shorten it, move details into a file that it names, or raise "
+            f'context_window under [models."{judge.name}"] in config.toml.'
+        )
+
+
+async def ask_judge(
+    goal: GoalState, trees: AskJudge, model: Model, snapshots: Snapshots, context: ToolContext
+) -> Judged | JudgeUnreadable | JudgeFailed:
+    limits = model.endpoint.limits
+    free_tokens = max(0, limits.context_window - estimate_tokens(terms(goal)) - _FIXED_TOKENS)
+    share = free_tokens * BYTES_PER_TOKEN // 5  # the rest is for what it reads, and for its answer
+    changes = await _changes(trees, snapshots, context, min(share, _MOST_DIFF))
+    question = prompts.case(goal, changes, min(share, _MOST_CLAIM_AND_GATES))
+    if goal.judge_unreadable:
+        question += f"\n\n{prompts.ASKED_AGAIN}"
+    first_room = limits.max_output_tokens or max(512, min(_FIRST_ANSWER_TOKENS, free_tokens // 8))
+    fewer_retries = limits.model_copy(update={"retries": min(limits.retries, _RETRIES_PER_ASK)})
+    model = replace(model, endpoint=replace(model.endpoint, limits=fewer_retries))
+    try:
+        room = first_room << min(goal.judge_cut_off, 2)
+        completion = await consult(model, prompts.SYSTEM, question, VerdictTool, context, room)
+    except MustPause:
+        raise
+    except ModelFailed as failure:
+        return JudgeFailed(str(failure))
+    if verdict := read_verdict(completion):
+        return Judged(verdict)
+    if completion.cut_off:
+        return JudgeUnreadable(f"it was cut off at the output limit of {room:,} tokens", cut_off=True)
+    return JudgeUnreadable(f"it held no clear verdict ({headline(completion.message.text) or 'no text'})")
+
+
+async def _changes(trees: AskJudge, snapshots: Snapshots, context: ToolContext, limit: int) -> str:
+    patch = await snapshots.diff(trees.baseline, trees.tree, "--patch", "--find-renames")
+    if len(patch) <= limit:
+        return prompts.whole_diff(patch)
+    files = await snapshots.diff(trees.baseline, trees.tree, "--numstat")
+    whole = context.keep(patch, "goal.diff")
+    return prompts.listed_diff(cut_middle(files, max(limit, 600)), str(whole))

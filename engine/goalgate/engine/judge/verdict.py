@@ -1,0 +1,89 @@
+"""Find the verdict in a judge's reply, however it is wrapped."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError
+
+from goalgate.engine.agent.consult import json_objects
+from goalgate.engine.agent.tools.base import Offered
+from goalgate.engine.models.messages import Completion
+from goalgate.engine.text import without_thinking
+from goalgate.protocol.types import Verdict, fold_case
+
+
+class VerdictTool(Offered):
+    """Give your verdict."""
+
+    name = "verdict"
+    verdict: Literal["done", "continue", "blocked"]
+    reason: str
+    unmet: list[str] = Field(default_factory=list, description="Ids of the criteria that are not met")
+    evidence: dict[str, str] = Field(default_factory=dict, description="Proof, by criterion id")
+
+
+def read_verdict(completion: Completion) -> Verdict | None:
+    reply = completion.message
+    places = [
+        "\n".join(call.arguments for call in reply.tool_calls if call.name == VerdictTool.name),
+        without_thinking(reply.text),
+    ]
+    if not completion.cut_off:  # thinking that was cut off holds drafts, not a decision
+        places += [reply.text, reply.reasoning]
+    for place in places:
+        if verdicts := [verdict for found in json_objects(place) for verdict in _verdicts_in(found)]:
+            # A judge may quote a `done` that the worker wrote. Beside another verdict, that proves nothing.
+            in_doubt = verdicts[-1].verdict == "done" and any(
+                v.verdict != "done" or v.unmet for v in verdicts[:-1]
+            )
+            return None if in_doubt else verdicts[-1]
+    return None
+
+
+def _verdicts_in(value: object) -> Iterator[Verdict]:
+    if isinstance(value, dict):
+        fields = {key.lower(): item for key, item in value.items()}
+        if verdict := _as_verdict(fields):
+            yield verdict
+        elif "reason" not in fields:
+            yield from _verdicts_in(list(fields.values()))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _verdicts_in(item)
+    elif isinstance(value, str) and value.lstrip().startswith("{"):
+        yield from _verdicts_in(list(json_objects(value)))
+
+
+def _as_verdict(fields: dict[str, Any]) -> Verdict | None:
+    unmet = [id_ for id_, _ in _by_id(fields.get("unmet"), text_is_id=True)]
+    try:
+        return Verdict.model_validate(
+            {
+                "verdict": fold_case(fields.get("verdict")),
+                "reason": _as_text(fields.get("reason") or ""),
+                "unmet": [id_ for id_ in unmet if id_.lower() not in ("", "none", "null")],
+                "evidence": dict(_by_id(fields.get("evidence"), text_is_id=False)),
+            }
+        )
+    except ValidationError:
+        return None
+
+
+def _by_id(value: object, text_is_id: bool) -> list[tuple[str, str]]:
+    """Judges write these as a mapping, a list of objects, a list of strings or one string."""
+    if isinstance(value, dict) and "id" in value:
+        rest = [_as_text(item) for key, item in value.items() if key != "id"]
+        return [(_as_text(value["id"]), " ".join(rest))]
+    if isinstance(value, dict):
+        return [(key, _as_text(item)) for key, item in value.items()]
+    if isinstance(value, list) and (text_is_id or any(isinstance(item, dict) for item in value)):
+        return [pair for item in value for pair in _by_id(item, text_is_id)]
+    if not value:
+        return []
+    text = "\n".join(map(_as_text, value)) if isinstance(value, list) else _as_text(value)
+    return [(text.strip("[] "), "")] if text_is_id else [("G", text)]
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

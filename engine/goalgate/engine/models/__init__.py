@@ -1,0 +1,1 @@
+"""Talking to models: neutral messages in, one provider's wire format out."""

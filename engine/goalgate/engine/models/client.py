@@ -1,0 +1,56 @@
+"""Call a model, with retries. Every call goes through here, so every call is counted."""
+
+import itertools
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from goalgate.engine.clock import Clock
+from goalgate.engine.models.endpoints import Endpoint
+from goalgate.engine.models.errors import ModelFailed, MustPause, Transient
+from goalgate.engine.models.messages import Completion, Request
+from goalgate.engine.models.wire import PartialReply
+from goalgate.protocol.types import Usage
+from goalgate.protocol.units import counted, format_duration
+
+if TYPE_CHECKING:
+    from goalgate.engine.models.transport import Transport
+
+LONGEST_WAIT = 300.0
+_FIRST_BACKOFF = 0.5
+_LONGEST_BACKOFF = 60.0
+
+
+@dataclass
+class Model:
+    endpoint: Endpoint
+    transport: "Transport"
+    clock: Clock
+    on_usage: Callable[[Usage], None]
+    on_notice: Callable[[str], None]
+
+    async def complete(self, request: Request, on_text: Callable[[str], None] = lambda _: None) -> Completion:
+        attempts = itertools.count(1)
+        while True:
+            reply = PartialReply()
+            try:
+                await self.transport.stream(self.endpoint, request, reply, on_text)
+                return reply.complete(request.messages)
+            except Transient as failure:
+                delay = self._delay(failure, next(attempts))
+                self.on_notice(f"{self.endpoint.name}: {failure}. Trying again in {format_duration(delay)}.")
+            finally:
+                self.on_usage(reply.usage)  # a call that broke off or was cancelled may be billed too
+            await self.clock.sleep(delay)
+
+    def _delay(self, failure: Transient, attempt: int) -> float:
+        name = self.endpoint.name
+        if failure.retry_after and failure.retry_after > LONGEST_WAIT:
+            wait = format_duration(min(failure.retry_after, 1e9))
+            raise MustPause(f"{name} asks for a wait of {wait} ({failure}). Try again after that.")
+        if attempt > self.endpoint.limits.retries:
+            raise ModelFailed(f"{name} failed {counted(attempt, 'time')}: {failure}.")
+        if failure.retry_after is not None and failure.retry_after >= 0:
+            return failure.retry_after
+        return min(_FIRST_BACKOFF * 2.0 ** min(attempt - 1, 10), _LONGEST_BACKOFF) * random.uniform(0.75, 1)

@@ -1,0 +1,42 @@
+"""How a model call fails."""
+
+import json
+import re
+from typing import Any
+
+from goalgate.protocol.describe import headline
+from goalgate.protocol.errors import Refused
+
+_OVERFLOW = re.compile(
+    r"exceed_context_size|context_length_exceeded|context[ _](length|size|window)|prompt is too long",
+    re.IGNORECASE,
+)
+
+
+class ModelFailed(Refused):
+    """The call failed, and trying again at once will not help."""
+
+
+class MustPause(ModelFailed):
+    """No repeat of the call can succeed for now: it is too large, or the provider asks for a long wait."""
+
+
+class Transient(Exception):
+    def __init__(self, cause: str, retry_after: float | None = None) -> None:
+        super().__init__(cause)
+        self.retry_after = retry_after
+
+
+def is_overflow(body: str) -> bool:
+    return bool(_OVERFLOW.search(body))
+
+
+def error_message(body: str) -> str:
+    """The sentence inside a provider's error, or the start of a body that has none."""
+    try:
+        found: Any = json.loads(body)
+    except ValueError:
+        found = body
+    for key in ("error", "message"):
+        found = found.get(key, found) if isinstance(found, dict) else found
+    return headline(str(found), 400)

@@ -1,0 +1,46 @@
+"""The provider-neutral conversation."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from goalgate.protocol.types import Usage, Wire
+
+
+class ToolCall(Wire):
+    id: str
+    name: str
+    arguments: str  # as the model wrote them, which may not be JSON
+
+    def parsed_arguments(self) -> dict[str, Any] | None:
+        try:
+            value = json.loads(self.arguments.strip() or "{}", strict=False)
+            json.dumps(value, ensure_ascii=False).encode()  # half of a surrogate pair can be stored nowhere
+        except (ValueError, RecursionError):
+            return None
+        return value if isinstance(value, dict) else None
+
+
+class Message(Wire):
+    role: Literal["system", "user", "assistant", "tool"]
+    text: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    reasoning: str = ""
+    signed_thinking: tuple[dict[str, Any], ...] = ()  # blocks that Anthropic wants back untouched
+    call_id: str = ""  # of a tool's result
+    failed: bool = False
+    tools: tuple[dict[str, Any], ...] = ()  # of the system message: name, description and parameters
+
+
+@dataclass
+class Request:
+    messages: Sequence[Message]  # the first is the system message
+    max_tokens: int | None = None
+
+
+@dataclass
+class Completion:
+    message: Message
+    usage: Usage
+    cut_off: bool  # by the output limit

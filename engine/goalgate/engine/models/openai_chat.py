@@ -1,0 +1,95 @@
+"""OpenAI's Chat Completions, as OpenAI, Ollama, llama.cpp and OpenRouter serve it."""
+
+import json
+from typing import Any
+
+from goalgate.engine.models.endpoints import Endpoint
+from goalgate.engine.models.messages import Message, Request, ToolCall
+from goalgate.engine.models.wire import EMPTY_TEXT, PartialCall, PartialReply
+
+PATH = "/chat/completions"
+
+
+def headers(key: str) -> dict[str, str]:
+    return {"Authorization": f"Bearer {key}"} if key else {}
+
+
+def body(endpoint: Endpoint, request: Request) -> dict[str, Any]:
+    fields: dict[str, Any] = {
+        "model": endpoint.model,
+        "stream": True,
+        "stream_options": {"include_usage": True},
+    }
+    if limit := request.max_tokens or endpoint.limits.max_output_tokens:
+        # OpenAI's reasoning models refuse the old name, and many other servers know only that.
+        is_openai = ".openai.com/" in endpoint.base_url or ".openai.azure.com/" in endpoint.base_url
+        fields["max_completion_tokens" if is_openai else "max_tokens"] = limit
+    if tools := request.messages[0].tools:
+        fields["tools"] = [{"type": "function", "function": tool} for tool in tools]
+    return {**fields, "messages": [_message(message) for message in request.messages]}
+
+
+def _message(message: Message) -> dict[str, Any]:
+    if message.role == "tool":
+        return {"role": "tool", "tool_call_id": message.call_id, "content": message.text or EMPTY_TEXT}
+    if not message.tool_calls:
+        return {"role": message.role, "content": message.text or EMPTY_TEXT}
+    encoded = {
+        "role": "assistant",
+        "content": message.text,
+        "tool_calls": list(map(_call, message.tool_calls)),
+    }
+    # DeepSeek-style endpoints refuse a tool call that comes back without its reasoning.
+    return {**encoded, "reasoning_content": message.reasoning} if message.reasoning else encoded
+
+
+def _call(call: ToolCall) -> dict[str, Any]:
+    # Servers parse the history, so broken arguments would fail every later request.
+    arguments = json.dumps(call.parsed_arguments() or {}, ensure_ascii=False)
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
+
+
+def read_chunk(reply: PartialReply, chunk: dict[str, Any]) -> None:
+    if usage := chunk.get("usage"):
+        reply.usage.input_tokens = int(usage.get("prompt_tokens") or 0)
+        reply.usage.output_tokens = int(usage.get("completion_tokens") or 0)
+        reply.usage.cached_tokens = int((usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0)
+    for choice in chunk.get("choices") or ():
+        delta = choice.get("delta") or {}
+        reply.text += delta.get("content") or delta.get("refusal") or ""
+        reply.reasoning += delta.get("reasoning_content") or delta.get("reasoning") or ""
+        for piece in delta.get("tool_calls") or ():
+            _read_call_piece(reply, piece)
+        if reason := choice.get("finish_reason"):
+            reply.finished, reply.cut_off = True, reason == "length"
+
+
+def _read_call_piece(reply: PartialReply, piece: dict[str, Any]) -> None:
+    function = piece.get("function") or {}
+    call_id, name, arguments = (
+        piece.get("id") or "",
+        function.get("name") or "",
+        function.get("arguments") or "",
+    )
+    arguments = arguments if isinstance(arguments, str) else json.dumps(arguments)
+    index = piece.get("index")
+    call = reply.call_at.get(index) if index is not None else _without_index(reply, call_id)
+    if call is None or _starts_another(call, call_id, name, arguments):
+        call = reply.start_call(index, call_id)
+    call.id, call.name = call.id or call_id, call.name or name
+    call.arguments += arguments
+
+
+def _without_index(reply: PartialReply, call_id: str) -> PartialCall | None:
+    return next((call for call in reversed(reply.calls) if not call_id or call.id == call_id), None)
+
+
+def _starts_another(call: PartialCall, call_id: str, name: str, arguments: str) -> bool:
+    """Some servers give every call index 0, some give no id, and some repeat the name in every piece."""
+    if not (name and call.name):
+        return False
+    if name != call.name or (call_id and call.id and call_id != call.id):
+        return True
+    so_far = ToolCall(id="", name="", arguments=call.arguments)
+    is_whole = bool(call.arguments.strip()) and so_far.parsed_arguments() is not None
+    return is_whole and bool(arguments.strip() or not call_id)

@@ -1,0 +1,141 @@
+"""One streamed HTTP request to a model, over connections that all sessions share."""
+
+import email.utils
+import json
+import ssl
+import urllib.request
+from collections.abc import Callable
+
+import httpx
+from httpx_sse import EventSource
+
+from goalgate.engine.clock import Clock
+from goalgate.engine.models import anthropic_messages, openai_chat
+from goalgate.engine.models.endpoints import Endpoint
+from goalgate.engine.models.errors import ModelFailed, MustPause, Transient, error_message, is_overflow
+from goalgate.engine.models.messages import Request
+from goalgate.engine.models.wire import PartialReply, WireFormat
+from goalgate.engine.text import well_formed
+from goalgate.protocol.version import VERSION
+
+_FORMATS: dict[str, WireFormat] = {"openai": openai_chat, "anthropic": anthropic_messages}
+_TIMEOUT = httpx.Timeout(600, connect=15)  # a local model may read a long prompt for minutes
+_WORTH_A_RETRY = (408, 409, 429)
+
+
+class Transport:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._clients: dict[tuple[object, ...], httpx.AsyncClient] = {}
+
+    async def aclose(self) -> None:
+        for client in self._clients.values():
+            await client.aclose()
+
+    async def stream(
+        self, endpoint: Endpoint, request: Request, reply: PartialReply, on_text: Callable[[str], None]
+    ) -> None:
+        wire = _FORMATS[endpoint.api]
+        body = json.dumps(wire.body(endpoint, request), ensure_ascii=False, separators=(",", ":"))
+        headers = {"Content-Type": "application/json", "User-Agent": f"goalgate/{VERSION}"}
+        url = httpx.URL(endpoint.base_url + wire.PATH)
+        try:
+            async with self._client(url, endpoint).stream(
+                "POST", url, content=body.encode(), headers=headers | wire.headers(endpoint.key)
+            ) as response:
+                if not response.is_success or "text/event-stream" not in response.headers.get(
+                    "content-type", ""
+                ):
+                    await response.aread()
+                    raise self._failure(endpoint, response)
+                async for event in EventSource(response).aiter_sse():
+                    shown = len(reply.text)
+                    _read_event(endpoint, wire, reply, event.data)
+                    if len(reply.text) > shown:
+                        on_text(well_formed(reply.text[shown:]))
+        except httpx.RequestError as error:
+            if not reply.finished:
+                cause = str(error) or type(error).__name__
+                raise Transient(f"the connection to {url.netloc.decode()} failed: {cause}") from error
+        if not reply.finished:
+            raise Transient("the stream ended before the reply did")
+
+    def _client(self, url: httpx.URL, endpoint: Endpoint) -> httpx.AsyncClient:
+        # httpx would read these from the server's environment, but they belong to the session's.
+        variables = {name.lower(): value for name, value in sorted(endpoint.environment.items())}
+        proxy = variables.get(f"{url.scheme}_proxy") or variables.get("all_proxy") or None
+        exempt = {"no": variables.get("no_proxy", "") or "localhost,127.0.0.1,::1"}
+        if urllib.request.proxy_bypass_environment(url.host, exempt):  # type: ignore[attr-defined]
+            proxy = None
+        authorities = (variables.get("ssl_cert_file") or None, variables.get("ssl_cert_dir") or None)
+        key = (url.scheme, proxy, authorities)
+        if key not in self._clients:
+            try:
+                verify = _trust(url, *authorities)
+                limits = httpx.Limits(max_connections=None, keepalive_expiry=60)
+                self._clients[key] = httpx.AsyncClient(
+                    proxy=proxy, verify=verify, trust_env=False, timeout=_TIMEOUT, limits=limits
+                )
+            except (OSError, ValueError, ImportError, httpx.InvalidURL) as error:
+                raise ModelFailed(
+                    f"The proxy or certificate variables cannot be used ({type(error).__name__}). "
+                    "Check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and SSL_CERT_FILE."
+                ) from error
+        return self._clients[key]
+
+    def _failure(self, endpoint: Endpoint, response: httpx.Response) -> Exception:
+        status = response.status_code
+        body = _without_key(endpoint, response.text)
+        cause = f"HTTP {status}: {error_message(body)}"
+        if status in (400, 413, 500) and is_overflow(body):
+            return _overflow(endpoint, cause)
+        if status in _WORTH_A_RETRY or status >= 500:
+            return Transient(cause, self._retry_after(response.headers))
+        if status in (401, 403):
+            return ModelFailed(f"{endpoint.name} refused the key ({cause}). Set a valid one and try again.")
+        if response.is_success:
+            return ModelFailed(f"{endpoint.name} did not answer with a stream ({cause}). Check its base URL.")
+        advice = (
+            "Choose a model that can call tools" if "support tools" in body else "Check its name and base URL"
+        )
+        return ModelFailed(f"{endpoint.name} answered {cause.rstrip('.')}. {advice}.")
+
+    def _retry_after(self, headers: httpx.Headers) -> float | None:
+        value = headers.get("retry-after", "")
+        try:
+            return float(headers["retry-after-ms"]) / 1000 if "retry-after-ms" in headers else float(value)
+        except ValueError:
+            date = email.utils.parsedate_tz(value)
+            return email.utils.mktime_tz(date) - self._clock.now() if date else None
+
+
+def _trust(url: httpx.URL, file: str | None, folder: str | None) -> ssl.SSLContext | bool:
+    if url.scheme == "http":
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # loading authorities is slow, and none is needed
+    return ssl.create_default_context(cafile=file, capath=folder) if file or folder else True
+
+
+def _read_event(endpoint: Endpoint, wire: WireFormat, reply: PartialReply, data: str) -> None:
+    if data.strip() == "[DONE]":
+        reply.finished = True
+    elif data.strip():
+        try:
+            chunk = json.loads(data)
+            if chunk.get("error"):
+                cause = error_message(_without_key(endpoint, data))
+                raise _overflow(endpoint, cause) if is_overflow(data) else Transient(cause)
+            wire.read_chunk(reply, chunk)
+        except (ValueError, TypeError, AttributeError, KeyError) as error:
+            raise Transient(f"the stream held something unreadable: {data[:200]}") from error
+
+
+def _without_key(endpoint: Endpoint, text: str) -> str:
+    """Errors are stored and shown, and some servers quote the key in them."""
+    return text.replace(endpoint.key, "[key]") if len(endpoint.key) >= 8 else text
+
+
+def _overflow(endpoint: Endpoint, cause: str) -> MustPause:
+    return MustPause(
+        f"The conversation overflows the context window of {endpoint.name} ({cause}). "
+        "Give the model a larger window, or start the goal again in a new session."
+    )

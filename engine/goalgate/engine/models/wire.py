@@ -1,0 +1,63 @@
+"""What each provider's format must supply, and the reply that its stream builds up."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from goalgate.engine.models.endpoints import Endpoint
+from goalgate.engine.models.messages import Completion, Message, Request, ToolCall
+from goalgate.engine.text import well_formed
+from goalgate.protocol.types import Usage
+
+EMPTY_TEXT = "(empty)"  # providers refuse a message with no content
+
+
+@dataclass
+class PartialCall:
+    id: str = ""
+    name: str = ""
+    arguments: str = ""
+
+
+@dataclass
+class PartialReply:
+    text: str = ""
+    reasoning: str = ""
+    calls: list[PartialCall] = field(default_factory=list)
+    call_at: dict[object, PartialCall] = field(default_factory=dict)  # by the stream's index
+    thinking_at: dict[object, dict[str, Any]] = field(default_factory=dict)
+    usage: Usage = field(default_factory=lambda: Usage(calls=1))
+    finished: bool = False
+    cut_off: bool = False
+
+    def start_call(self, index: object, call_id: str, name: str = "") -> PartialCall:
+        self.call_at[index] = call = PartialCall(call_id, name)
+        self.calls.append(call)
+        return call
+
+    def complete(self, history: Sequence[Message]) -> Completion:
+        taken = {message.call_id for message in history}  # holds "", so a missing id is replaced too
+        calls = []
+        for call in self.calls:
+            call_id = f"call_{secrets.token_hex(8)}" if call.id in taken else call.id
+            taken.add(call_id)
+            calls.append(ToolCall(id=call_id, name=call.name, arguments=well_formed(call.arguments)))
+        message = Message(
+            role="assistant",
+            text=well_formed(self.text),
+            reasoning=well_formed(self.reasoning),
+            tool_calls=tuple(calls),
+            signed_thinking=tuple(self.thinking_at.values()),
+        )
+        return Completion(message, self.usage, self.cut_off)
+
+
+class WireFormat(Protocol):
+    PATH: str
+
+    def headers(self, key: str) -> dict[str, str]: ...
+
+    def body(self, endpoint: Endpoint, request: Request) -> dict[str, Any]: ...
+
+    def read_chunk(self, reply: PartialReply, chunk: dict[str, Any]) -> None: ...

@@ -1,0 +1,1 @@
+"""Sessions: who listens, what runs next, and what is stored."""

@@ -1,0 +1,40 @@
+"""The clients that have a session open, and what their presence allows."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from goalgate.engine.clock import Clock
+
+RELOAD_GRACE = 60.0
+
+
+@dataclass(eq=False)
+class Client:
+    cwd: Path
+    environment: Mapping[str, str] = field(repr=False)
+    interactive: bool
+    can_answer: bool  # an approval
+    deliver: Callable[[str, dict[str, Any]], None]  # a session's id and an event
+
+
+class Audience:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._left_at: float | None = None
+        self.clients: set[Client] = set()
+        self.attended = False  # by an interactive client, which lets the server start turns by itself
+
+    @property
+    def can_answer(self) -> bool:
+        return any(client.can_answer for client in self.clients)
+
+    def grace_left(self) -> float:
+        """How much longer the last interactive client may take to come back, as after a window reload."""
+        return 0 if self._left_at is None else max(0, self._left_at + RELOAD_GRACE - self._clock.now())
+
+    def recount(self) -> None:
+        attended = any(client.interactive for client in self.clients)
+        if attended != self.attended:
+            self.attended, self._left_at = attended, None if attended else self._clock.now()

@@ -1,0 +1,74 @@
+"""Every session of a server: those in memory, and the way to those in the store."""
+
+import secrets
+from pathlib import Path
+
+from goalgate.engine.services import Services
+from goalgate.engine.sessions.audience import Client
+from goalgate.engine.sessions.record import SERVER_STOPPED, SessionRecord
+from goalgate.engine.sessions.session import Session
+from goalgate.engine.settings import load_settings
+from goalgate.protocol.errors import Refused
+from goalgate.protocol.types import Mode, State
+
+
+class Directory:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._loaded: dict[str, Session] = {}
+
+    def create(self, workspace: Path, client: Client, mode: Mode | None) -> Session:
+        mode = mode or load_settings(self._services.home.config_file, client.environment).mode
+        session = self._add(
+            SessionRecord(id=secrets.token_hex(6), workspace=workspace, mode=mode), last_seq=0
+        )
+        session.equipment.environment = client.environment
+        session.journal.save()
+        return session
+
+    async def find(self, session_id: str) -> Session:
+        if session_id not in self._loaded:
+            stored = await self._services.store.session(session_id)
+            if stored is None:
+                raise Refused(f"There is no session {session_id!r}. goalgate/session/list lists them.")
+            last_seq = await self._services.store.last_seq(session_id)
+            if session_id not in self._loaded:  # another client may have loaded it meanwhile
+                session = self._add(SessionRecord.model_validate_json(stored), last_seq)
+                if (goal := session.record.goal_after_restart()) != session.record.goal:
+                    session.goal.replace(goal)
+        return self._loaded[session_id]
+
+    async def use(self, session_id: str, client: Client, adopt_environment: bool = False) -> Session:
+        """Find a session in order to act in it, which needs an environment."""
+        session = await self.find(session_id)
+        if session.equipment.environment is None or (adopt_environment and not session.inbox.running):
+            session.equipment.environment = client.environment
+        return session
+
+    async def states(self, workspace: Path | None) -> list[State]:
+        states = []
+        for stored in await self._services.store.sessions(workspace):
+            record = SessionRecord.model_validate_json(stored)
+            record.goal = record.goal_after_restart()
+            states.append(self._loaded[record.id].state() if record.id in self._loaded else record.state())
+        return states
+
+    def hush(self, client: Client) -> None:
+        """The client's input has ended. It still gets its answers, but can neither approve nor attend."""
+        client.can_answer = client.interactive = False
+        for session in self._loaded.values():
+            if client in session.audience.clients:
+                session.audience_changed()
+
+    def lose(self, client: Client) -> None:
+        for session in self._loaded.values():
+            session.lose(client)
+
+    def pause_goals(self) -> None:
+        for session in self._loaded.values():
+            if session.goal.is_active:
+                session.goal.apply(SERVER_STOPPED)
+
+    def _add(self, record: SessionRecord, last_seq: int) -> Session:
+        session = self._loaded[record.id] = Session(record, last_seq, self._services, self._loaded.values)
+        return session

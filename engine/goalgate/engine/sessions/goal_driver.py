@@ -1,0 +1,153 @@
+"""Carries out what the goal's machine asks for, and feeds the outcomes back."""
+
+from collections.abc import Sequence
+
+from goalgate.engine.gates.runner import run_gate
+from goalgate.engine.goal import signals as s
+from goalgate.engine.goal.machine import advance
+from goalgate.engine.goal.retries import after_free_run
+from goalgate.engine.goal.state import GateState, GoalState
+from goalgate.engine.judge.judge import ask_judge
+from goalgate.engine.services import Services
+from goalgate.engine.sessions.equipment import Equipment, Worker
+from goalgate.engine.sessions.inbox import as_refusal
+from goalgate.engine.sessions.journal import Journal
+from goalgate.engine.workspace.git import GitFailed
+from goalgate.protocol.describe import gate_report, goal_outcome
+from goalgate.protocol.events import GateEvent, GoalEvent, VerdictEvent
+from goalgate.protocol.types import Gate, GateResult
+
+
+class GoalDriver:
+    def __init__(self, journal: Journal, equipment: Equipment, worker: Worker, services: Services) -> None:
+        self._journal = journal
+        self._record = journal.record
+        self._equipment = equipment
+        self._worker = worker
+        self._services = services
+        self._snapshots = services.snapshots(journal.record.workspace)
+
+    @property
+    def unfinished(self) -> GoalState | None:
+        goal = self._record.goal
+        return goal if goal and goal.unfinished else None
+
+    @property
+    def is_active(self) -> bool:
+        return self._record.goal is not None and self._record.goal.status == "active"
+
+    def replace(self, goal: GoalState | None) -> None:
+        before, self._record.goal = self._record.goal, goal
+        self._journal.save()
+        if _outline(goal) != _outline(before):
+            self._journal.emit(GoalEvent(goal=goal.public() if goal else None))
+
+    def apply(self, event: s.Control | s.Outcome, goal_id: str | None = None) -> s.Work | None:
+        """With `goal_id`, the event is dropped if that goal has been cleared meanwhile."""
+        if self._record.goal is None or goal_id not in (None, self._record.goal.id):
+            return None
+        goal, effects = advance(self._record.goal, event)
+        work = None
+        for effect in effects:
+            match effect:
+                case s.ShowGate(gate):
+                    self._journal.emit(GateEvent(gate=gate))
+                case s.ShowVerdict(verdict):
+                    self._journal.emit(VerdictEvent(**dict(verdict)))
+                case s.ShowNotice(text):
+                    self._journal.notice(text)
+                case _:
+                    work = effect
+        self.replace(goal)
+        return work
+
+    async def step(self, user_reply: str = "") -> str:
+        """Take one turn, with its gates and verdict."""
+        goal = self._record.goal
+        if user_reply and not self.is_active:  # it was paused while the reply waited, which must not be lost
+            return await self._worker.take_turn(user_reply, "user")
+        if goal is None:
+            return "The goal was cleared."
+
+        def apply(event: s.Control | s.Outcome) -> s.Work | None:
+            return self.apply(event, goal.id)
+
+        reply = ""
+        self._equipment.on_usage = lambda usage: apply(s.Spent(usage))
+        work = apply(s.StepAsked(user_reply))
+        try:
+            while work:
+                outcome = await self._perform(work)
+                reply = outcome.reply if isinstance(outcome, s.TurnEnded) else reply
+                work = apply(outcome)
+        finally:
+            self._equipment.on_usage = None
+            if work:
+                apply(s.Interrupted())
+        return f"{reply}\n\n{goal_outcome(self._record.goal or goal)}".strip()
+
+    async def run_gates(self, gates: Sequence[GateState]) -> str:
+        """Run gates because the user asked: really, and at no cost in retries."""
+        ran = []
+        for gate in gates:
+            result = await self._run_gate(gate)
+            ran.append(after_free_run(gate, result))
+            self._journal.emit(GateEvent(gate=ran[-1]))
+            self.apply(s.GateChecked(gate.command, result))
+            self._record.staged_gates = tuple(
+                after_free_run(staged, result) if staged.command == gate.command else staged
+                for staged in self._record.staged_gates
+            )
+            self._journal.save()
+        if (goal := self.unfinished) and goal.baseline:
+            self.apply(s.GatesLeft((await self._snapshot()).snapshot), goal.id)
+        return gate_report(ran)
+
+    async def _perform(self, work: s.Work) -> s.Outcome:
+        goal = self._record.goal
+        assert goal is not None
+        try:
+            await self._journal.commit()
+            match work:
+                case s.TakeTurn(prompt):
+                    return s.TurnEnded(await self._worker.take_turn(prompt, "goal"))
+                case s.TakeSnapshot():
+                    return await self._snapshot()
+                case s.RunGate(gate):
+                    return s.GateRan(gate.command, await self._run_gate(gate))
+                case s.AskJudge():
+                    judge = self._equipment.model("judge")
+                    return await ask_judge(goal, work, judge, self._snapshots, self._equipment.tools())
+        except Exception as error:
+            return s.WorkFailed(str(as_refusal(error, self._services)))
+
+    async def _run_gate(self, gate: Gate) -> GateResult:
+        self._journal.emit(GateEvent(gate=gate.model_copy(update={**dict(GateResult()), "replayed": False})))
+        result = await run_gate(gate, self._equipment.shell())
+        if not self._was_removed(gate):
+            self._services.board.post(self._record.workspace, gate.command, result.findings)
+        if result.hint:
+            self._journal.notice(result.hint)
+        return result
+
+    def _was_removed(self, gate: Gate) -> bool:
+        goal = self.unfinished
+        return goal is not None and all(kept.command != gate.command for kept in goal.gates)
+
+    async def _snapshot(self) -> s.SnapshotTaken:
+        try:
+            return s.SnapshotTaken(await self._snapshots.take())
+        except GitFailed as error:
+            return s.SnapshotTaken(None, str(error))
+
+
+def _outline(goal: GoalState | None) -> object:
+    """What a `goal` event is worth sending for. Gate results and tokens have events of their own."""
+    return goal and (
+        goal.id,
+        goal.status,
+        goal.reason,
+        goal.turns,
+        goal.criteria,
+        [g.command for g in goal.gates],
+    )

@@ -1,0 +1,98 @@
+"""A session's one queue, and the one task that serves it."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+
+import anyio
+
+from goalgate.engine.services import Services
+from goalgate.engine.sessions.audience import Client
+from goalgate.protocol.errors import INTERNAL_ERROR, Refused
+
+
+class Priority(IntEnum):
+    USER = 0
+    CONTINUATION = 1
+
+
+@dataclass(eq=False)
+class Errand:
+    """At most one turn, with its gates and verdict."""
+
+    work: Callable[[], Awaitable[str]]
+    client: Client | None = None  # None when the server started it by itself
+    priority: Priority = Priority.USER
+    for_goal: bool = False
+    scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
+    ended: anyio.Event = field(default_factory=anyio.Event)
+    outcome: str | Refused = "Stopped."
+
+    def answered_with(self, text: str) -> "Errand":
+        """The same wait, with another answer."""
+        return replace(self, outcome=text)
+
+    async def result(self) -> str:
+        await self.ended.wait()
+        if isinstance(self.outcome, Refused):
+            raise self.outcome
+        return self.outcome
+
+
+class Inbox:
+    def __init__(self, services: Services, when_empty: Callable[[], Errand | None]) -> None:
+        self._services = services
+        self._when_empty = when_empty
+        self._queued: list[Errand] = []
+        self.running: Errand | None = None
+
+    @property
+    def errands(self) -> list[Errand]:
+        return [self.running, *self._queued] if self.running else []
+
+    def put(self, errand: Errand) -> Errand:
+        self._queued.append(errand)
+        self.wake()
+        return errand
+
+    def wake(self) -> None:
+        if not self.running and self._pick():
+            self._services.tasks.start_soon(self._serve)
+
+    def cancel(self, errand: Errand) -> None:
+        errand.scope.cancel()
+        if errand in self._queued:
+            self._queued.remove(errand)
+            errand.ended.set()
+
+    def _pick(self) -> Errand | None:
+        self.running = min(self._queued, key=lambda errand: errand.priority, default=None)
+        if self.running:
+            self._queued.remove(self.running)
+        else:
+            self.running = self._when_empty()
+        return self.running
+
+    async def _serve(self) -> None:
+        with self._services.activity.hold():
+            while errand := self.running:
+                with errand.scope:
+                    try:
+                        await anyio.lowlevel.checkpoint_if_cancelled()
+                        errand.outcome = await errand.work()
+                    except Exception as error:
+                        errand.outcome = as_refusal(error, self._services)
+                errand.ended.set()
+                self._pick()
+
+
+def as_refusal(error: Exception, services: Services) -> Refused:
+    """A fault ends only the request or the turn that met it."""
+    if isinstance(error, Refused):
+        return error
+    logging.getLogger(__name__).error("unexpected fault", exc_info=error)
+    cause = f"{type(error).__name__}: {error}".encode(errors="replace").decode()
+    return Refused(
+        f"Goalgate met a fault ({cause}). {services.home.log_file} has the details.", INTERNAL_ERROR
+    )

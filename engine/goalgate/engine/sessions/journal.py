@@ -1,0 +1,73 @@
+"""Stores a session's record and events, and only then tells its clients."""
+
+import json
+import logging
+from collections import deque
+from typing import Any
+
+from anyio.lowlevel import checkpoint_if_cancelled
+
+from goalgate.engine.services import Services
+from goalgate.engine.sessions.audience import Audience
+from goalgate.engine.sessions.record import SessionRecord
+from goalgate.protocol.errors import Refused
+from goalgate.protocol.events import DeltaEvent, Event, NoticeEvent
+
+
+class Journal:
+    def __init__(self, record: SessionRecord, last_seq: int, audience: Audience, services: Services) -> None:
+        self.record = record
+        self.store = services.store
+        self._services = services
+        self._audience = audience
+        self._seq = last_seq
+        self._unsent: deque[dict[str, Any]] = deque()
+        self._commit_is_due = False
+
+    def emit(self, event: Event) -> None:
+        self._seq += 1
+        body = event.to_json() | {"seq": self._seq, "time": round(self._services.clock.now(), 3)}
+        self._unsent.append(body)
+        if isinstance(event, DeltaEvent):
+            self._send(stored_through=0)
+        else:
+            self.store.add_event(self.record.id, self._seq, json.dumps(body))
+            self._commit_soon()
+
+    def notice(self, text: str) -> None:
+        self.emit(NoticeEvent(text=text))
+
+    def save(self) -> None:
+        record = self.record
+        record.updated_at = self._services.clock.now()
+        self.store.put_session(record.id, record.workspace, record.updated_at, record.model_dump_json())
+        self._commit_soon()
+
+    async def commit(self) -> None:
+        """Return once all that was emitted, saved or added to the transcript is stored."""
+        through = self._seq
+        try:
+            await self.store.commit()
+        finally:
+            self._send(through)  # even if the disk is full, since that is what clients need to hear
+        await checkpoint_if_cancelled()
+
+    def _send(self, stored_through: int) -> None:
+        while self._unsent and (
+            self._unsent[0]["seq"] <= stored_through or self._unsent[0]["type"] == "delta"
+        ):
+            body = self._unsent.popleft()
+            for client in self._audience.clients:
+                client.deliver(self.record.id, body)
+
+    def _commit_soon(self) -> None:
+        if not self._commit_is_due:
+            self._commit_is_due = True
+            self._services.tasks.start_soon(self._commit_in_background)
+
+    async def _commit_in_background(self) -> None:
+        self._commit_is_due = False
+        try:
+            await self.commit()
+        except Refused as error:
+            logging.getLogger(__name__).error("%s", error)

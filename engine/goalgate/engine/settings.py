@@ -1,0 +1,67 @@
+"""The user's `config.toml`, with the client's environment laid over it."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from goalgate.protocol.errors import Refused, explain_invalid
+from goalgate.protocol.types import DEFAULT_MAX_TURNS, Mode
+
+Api = Literal["openai", "anthropic"]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+
+class ModelLimits(Table):
+    context_window: int = Field(default=128_000, gt=0)
+    max_output_tokens: int | None = Field(default=None, gt=0)
+    retries: int = Field(default=5, ge=0)
+
+
+class ProviderSettings(Table):
+    base_url: str
+    api: Api = "openai"
+    api_key_env: str | None = None
+
+
+class Settings(Table):
+    model: str = ""
+    judge_model: str = ""
+    mode: Mode = "ask"
+    max_turns: int = Field(default=DEFAULT_MAX_TURNS, ge=1)
+    models: dict[str, ModelLimits] = Field(default_factory=dict)
+    providers: dict[str, ProviderSettings] = Field(default_factory=dict)
+
+
+def load_settings(config_file: Path, environment: Mapping[str, str]) -> Settings:
+    settings = read_toml(config_file, Settings)
+    for name in ("model", "judge_model", "mode"):
+        variable = f"GOALGATE_{name.upper()}"
+        if value := environment.get(variable, "").strip():
+            try:
+                setattr(settings, name, getattr(Settings.model_validate({name: value}), name))
+            except ValidationError as error:
+                raise Refused(f"{variable} is {value!r}, but {explain_invalid(error)}.") from None
+    return settings
+
+
+AnyTable = TypeVar("AnyTable", bound=Table)
+
+
+def read_toml(path: Path, table: type[AnyTable]) -> AnyTable:
+    """A missing file reads as an empty one."""
+    try:
+        return table.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except (FileNotFoundError, NotADirectoryError):
+        return table()
+    except UnicodeDecodeError:
+        raise Refused(f"{path} is not UTF-8. Save it as UTF-8 and try again.") from None
+    except ValidationError as error:
+        raise Refused(f"{path}: {explain_invalid(error)}. Correct the file and try again.") from None
+    except (tomllib.TOMLDecodeError, OSError) as error:
+        raise Refused(f"{path}: {error}. Correct the file and try again.") from None

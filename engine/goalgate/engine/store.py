@@ -1,0 +1,119 @@
+"""The SQLite store. Writes are queued in order, and `commit` makes all of them durable at once."""
+
+import json
+import sqlite3
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+import aiosqlite
+import anyio
+
+from goalgate.protocol.errors import Refused
+
+# The schema version is the number of scripts applied. Append to this list; never edit a released entry.
+MIGRATIONS = [
+    """
+    CREATE TABLE sessions (id TEXT PRIMARY KEY, workspace TEXT, updated REAL, record TEXT);
+    CREATE INDEX sessions_by_workspace ON sessions (workspace, updated);
+    CREATE TABLE messages (session TEXT, position INTEGER, body TEXT, PRIMARY KEY (session, position));
+    CREATE TABLE events (session TEXT, seq INTEGER, body TEXT, PRIMARY KEY (session, seq));
+    CREATE TABLE grants (workspace TEXT, kind TEXT, subject TEXT, PRIMARY KEY (workspace, kind, subject));
+    """,
+]
+
+
+class Store:
+    def __init__(self, database: aiosqlite.Connection) -> None:
+        self._database = database
+        self._queued: list[tuple[str, tuple[object, ...]]] = []
+        self._in_use = anyio.Lock(fast_acquire=True)
+
+    def put_session(self, session_id: str, workspace: Path, updated: float, record: str) -> None:
+        self._queued.append(
+            ("REPLACE INTO sessions VALUES (?, ?, ?, ?)", (session_id, str(workspace), updated, record))
+        )
+
+    def add_message(self, session_id: str, position: int, body: str) -> None:
+        self._queued.append(("INSERT INTO messages VALUES (?, ?, ?)", (session_id, position, body)))
+
+    def add_event(self, session_id: str, seq: int, body: str) -> None:
+        self._queued.append(("INSERT INTO events VALUES (?, ?, ?)", (session_id, seq, body)))
+
+    def grant(self, workspace: Path, kind: str, subject: str) -> None:
+        self._queued.append(("REPLACE INTO grants VALUES (?, ?, ?)", (str(workspace), kind, subject)))
+
+    async def commit(self) -> None:
+        with anyio.CancelScope(shield=True):
+            async with self._in_use:
+                batch = self._queued[:]
+                if not batch:
+                    return
+                try:
+                    for statement, values in batch:
+                        await self._database.execute(statement, values)
+                    await self._database.commit()
+                except sqlite3.Error as error:
+                    await self._database.rollback()  # the batch stays queued for the next commit
+                    raise Refused(
+                        f"Goalgate cannot write its database: {error}. Is the disk full?"
+                    ) from error
+                del self._queued[: len(batch)]
+
+    async def session(self, session_id: str) -> str | None:
+        return next(iter(await self._column("SELECT record FROM sessions WHERE id = ?", session_id)), None)
+
+    async def sessions(self, workspace: Path | None) -> list[str]:
+        """The records, latest first."""
+        query = "SELECT record FROM sessions WHERE workspace = coalesce(?, workspace) ORDER BY updated DESC"
+        return await self._column(query, workspace and str(workspace))
+
+    async def messages(self, session_id: str) -> list[str]:
+        return await self._column("SELECT body FROM messages WHERE session = ? ORDER BY position", session_id)
+
+    async def events(self, session_id: str, after: int, limit: int | None) -> list[dict[str, Any]]:
+        query = "SELECT body FROM events WHERE session = ? AND seq > ? ORDER BY seq LIMIT coalesce(?, -1)"
+        return [json.loads(body) for body in await self._column(query, session_id, after, limit)]
+
+    async def last_seq(self, session_id: str) -> int:
+        return int(
+            (await self._column("SELECT coalesce(max(seq), 0) FROM events WHERE session = ?", session_id))[0]
+        )
+
+    async def is_granted(self, workspace: Path, kind: str, subject: str) -> bool:
+        query = "SELECT 1 FROM grants WHERE workspace = ? AND kind = ? AND subject = ?"
+        return bool(await self._column(query, str(workspace), kind, subject))
+
+    async def _column(self, query: str, *values: object) -> list[Any]:
+        await self.commit()
+        async with self._in_use:
+            return [row[0] for row in await self._database.execute_fetchall(query, values)]
+
+
+@asynccontextmanager
+async def open_store(path: Path) -> AsyncIterator[Store]:
+    async with AsyncExitStack() as stack:
+        try:
+            path.touch(mode=0o600)  # transcripts are private, and SQLite gives its side files the same mode
+            database = await stack.enter_async_context(aiosqlite.connect(path))
+            await _migrate(database, path)
+        except (sqlite3.Error, OSError) as error:
+            raise Refused(f"{path} cannot be opened: {error}. Move it aside to start afresh.") from error
+        store = Store(database)
+        try:
+            yield store
+        finally:
+            await store.commit()
+
+
+async def _migrate(database: aiosqlite.Connection, path: Path) -> None:
+    [(version,)] = await database.execute_fetchall("PRAGMA user_version")
+    if version > len(MIGRATIONS):
+        raise Refused(
+            f"{path} was written by a newer Goalgate. Upgrade, or set GOALGATE_HOME to another folder."
+        )
+    # A commit in this mode survives the death of the process without waiting for the disk.
+    await database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+    for number, script in enumerate(MIGRATIONS[version:], version + 1):
+        await database.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")

@@ -1,0 +1,38 @@
+"""Cutting and cleaning text for models and people."""
+
+import re
+
+BYTES_PER_TOKEN = 4
+_ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\([A-Z])")
+
+
+def plain(output: bytes) -> str:
+    """A command's output as text, without colours and with Unix line ends."""
+    return _ESCAPE_SEQUENCE.sub("", output.decode(errors="replace")).replace("\r\n", "\n")
+
+
+def last_bytes(text: str, size: int) -> str:
+    return text[-size:].encode()[-size:].decode(errors="ignore")
+
+
+def cut_middle(text: str, limit: int, hint: str = "") -> str:
+    """Keep the start and more of the end, where conclusions and failures are."""
+    if len(text) <= limit:
+        return text
+    head, tail = limit // 3, limit - limit // 3
+    return f"{text[:head]}\n[… {len(text) - limit:,} characters left out{hint} …]\n{text[-tail:]}"
+
+
+def estimate_tokens(text: str) -> int:
+    return len(text.encode()) // BYTES_PER_TOKEN
+
+
+def well_formed(text: str) -> str:
+    """Join surrogate pairs that arrived in two pieces, and replace halves that have no partner."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def without_thinking(text: str) -> str:
+    """Some models write their reasoning into the reply. Either of its tags may be missing."""
+    after_last_close = re.split(r"</think(?:ing)?>", text)[-1]
+    return re.split(r"<think(?:ing)?>", after_last_close)[0].strip()

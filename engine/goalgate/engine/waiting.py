@@ -1,0 +1,54 @@
+"""Sleeping until something changes, so that nothing has to poll."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import anyio
+
+from goalgate.engine.clock import Clock
+
+
+class Signal:
+    """Wakes whoever waits at that moment. Waiters check their condition again."""
+
+    def __init__(self) -> None:
+        self._event = anyio.Event()
+
+    def notify(self) -> None:
+        self._event.set()
+        self._event = anyio.Event()
+
+    def next(self) -> anyio.Event:
+        """Set by the next notice. Take it before any `await`, and none is missed."""
+        return self._event
+
+
+class Activity:
+    """Counts what keeps the server alive: its clients and its work."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._changed = Signal()
+
+    @contextmanager
+    def hold(self) -> Iterator[None]:
+        self.count += 1
+        self._changed.notify()
+        try:
+            yield
+        finally:
+            self.count -= 1
+            self._changed.notify()
+
+    async def wait_until_idle(self) -> None:
+        while self.count:
+            await self._changed.next().wait()
+
+    async def wait_until_idle_for(self, seconds: float, clock: Clock) -> None:
+        while True:
+            await self.wait_until_idle()
+            changed = self._changed.next()
+            async with clock.move_on_after(seconds):
+                await changed.wait()
+            if not changed.is_set():
+                return

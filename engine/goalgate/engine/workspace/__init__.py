@@ -1,0 +1,1 @@
+"""The user's folder: its files, its commands and its snapshots."""

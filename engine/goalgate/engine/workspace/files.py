@@ -1,0 +1,32 @@
+"""Change a file so that readers see all of the old bytes or all of the new."""
+
+import os
+import secrets
+import stat
+from pathlib import Path
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """`path` must be resolved, or a link would be replaced by a file."""
+    before = path.stat() if path.exists() else None
+    if before and not stat.S_ISREG(before.st_mode):
+        raise OSError("it is not a regular file")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".goalgate-{secrets.token_hex(6)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if before:
+                os.fchmod(file.fileno(), stat.S_IMODE(before.st_mode))
+            file.write(content)
+        if before and path.suffix == ".py":
+            _outdate_bytecode(draft, before)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _outdate_bytecode(draft: Path, before: os.stat_result) -> None:
+    # Python keeps using cached bytecode while the source has the same size and the same whole second.
+    after = draft.stat()
+    if int(after.st_mtime) <= int(before.st_mtime):
+        os.utime(draft, (after.st_atime, int(before.st_mtime) + 1))

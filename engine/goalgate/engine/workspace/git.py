@@ -1,0 +1,63 @@
+"""Call git for Goalgate's own purposes."""
+
+import os
+import subprocess
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+
+# A repository's own config can name programs for git to run.
+_NO_PROGRAMS = ["-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}"]
+_INHERITED = ("PATH", "HOME", "XDG_CONFIG_HOME")
+
+
+class GitFailed(Exception):
+    pass
+
+
+@dataclass
+class Git:
+    cwd: Path
+    environment: Mapping[str, str]
+
+    @classmethod
+    def at(cls, cwd: Path) -> "Git":
+        inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        return cls(cwd, {**inherited, "GIT_OPTIONAL_LOCKS": "0"})
+
+    def with_environment(self, **variables: str) -> "Git":
+        return Git(self.cwd, {**self.environment, **variables})
+
+    def command(self, *arguments: str) -> list[str]:
+        return ["git", *_NO_PROGRAMS, "-c", "core.quotePath=false", *arguments]
+
+    async def attempt(self, *arguments: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+        try:
+            return await anyio.run_process(
+                self.command(*arguments),
+                input=stdin or None,
+                stdin=None if stdin else subprocess.DEVNULL,
+                cwd=self.cwd,
+                env=self.environment,
+                check=False,
+            )
+        except (OSError, ExceptionGroup) as error:  # a group when git exits before it has read its input
+            raise GitFailed(f"git could not run: {error}") from error
+
+    async def output(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        result = await self.attempt(*arguments, stdin=stdin)
+        if result.returncode:
+            raise GitFailed(result.stderr.decode(errors="replace").strip() or f"git {arguments[0]} failed")
+        return result.stdout
+
+    async def paths(self, subcommand: str, *arguments: str) -> set[str]:
+        return set(os.fsdecode(await self.output(subcommand, "-z", *arguments)).split("\0")) - {""}
+
+    async def update_index(self, *arguments: str, lines: Iterable[str]) -> None:
+        if stdin := b"".join(os.fsencode(line) + b"\0" for line in sorted(lines)):
+            await self.output("update-index", "-z", *arguments, stdin=stdin)
+
+    async def ignores_cwd(self) -> bool:
+        return (await self.attempt("check-ignore", "--quiet", "./")).returncode == 0

@@ -1,0 +1,61 @@
+"""What a snapshot needs to know of the user's repository. It is only ever read."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from goalgate.engine.workspace.git import Git
+
+_USUALLY_IGNORED = ("__pycache__/", "node_modules/", ".venv/", ".DS_Store")
+
+
+@dataclass
+class Repository:
+    root: Path  # the workspace itself outside git
+    in_git: bool = False
+    tracked: set[str] = field(default_factory=set)  # relative to the workspace
+    excludes: tuple[str, ...] = tuple(f"--exclude={pattern}" for pattern in _USUALLY_IGNORED)
+
+
+class RepositoryReader:
+    """Reads the repository again only when its index, config or exclude file has changed."""
+
+    def __init__(self, workspace: Path) -> None:
+        self._git = Git.at(workspace)
+        self._repository = Repository(workspace)
+        self._read_at: object = None
+
+    async def read(self) -> tuple[Repository, str | None]:
+        """Return the repository, as the same object while it is unchanged, and its HEAD."""
+        places = ("--git-path", "index", "--git-path", "config", "--git-path", "info/exclude")
+        found = await self._git.attempt(
+            "rev-parse", "--show-toplevel", *places, "--verify", "--quiet", "HEAD"
+        )
+        lines = os.fsdecode(found.stdout).splitlines()
+        files = [self._git.cwd / line for line in lines[1:4]]
+        stamp = (lines[:4], [_stamp(file) for file in files])
+        if stamp != self._read_at:
+            inside = bool(files) and not await self._git.ignores_cwd()
+            self._repository = (
+                await self._read(Path(lines[0]), files[2]) if inside else Repository(self._git.cwd)
+            )
+            self._read_at = stamp
+        return self._repository, "".join(lines[4:]) if self._repository.in_git else None
+
+    async def _read(self, root: Path, local_excludes: Path) -> Repository:
+        configured = os.fsdecode((await self._git.attempt("config", "--path", "core.excludesFile")).stdout)
+        exclude_files = (root / configured.strip(), local_excludes)
+        return Repository(
+            root,
+            in_git=True,
+            tracked=await self._git.paths("ls-files", "--recurse-submodules"),
+            excludes=tuple(f"--exclude-from={file}" for file in exclude_files if file.is_file()),
+        )
+
+
+def _stamp(file: Path) -> tuple[int, int, int] | None:
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size

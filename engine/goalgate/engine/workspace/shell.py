@@ -1,0 +1,126 @@
+"""Run one shell command to its end, and leave none of its children behind."""
+
+import contextlib
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+
+from goalgate.engine.clock import Clock
+from goalgate.engine.text import plain
+from goalgate.protocol.units import format_duration
+
+KEPT_AT_EACH_END = 5_000_000
+MARK_VARIABLE = "GOALGATE_COMMAND"  # children inherit it, which finds those that left the process group
+_SHELL = shutil.which("bash") or "/bin/sh"
+_PIPE_SIZE_LIMIT = 1 << 20
+
+
+@dataclass
+class ShellResult:
+    exit_code: int | None
+    error: str | None  # why there is no exit code
+    output: str
+    seconds: float
+
+
+@dataclass
+class Shell:
+    cwd: Path
+    environment: Mapping[str, str]
+    clock: Clock
+    owner: str  # names the server in the mark
+
+    async def run(self, command: str, timeout: float) -> ShellResult:
+        started = self.clock.now()
+        output = _Output()
+        try:
+            exit_code = await self._run(command, timeout, output)
+            error = f"timed out after {format_duration(timeout)}" if exit_code is None else None
+        except (OSError, ValueError) as cause:
+            exit_code, error = None, f"could not start: {cause}"
+        finally:
+            output.close()
+        return ShellResult(exit_code, error, output.text(), round(self.clock.now() - started, 3))
+
+    async def _run(self, command: str, timeout: float, output: "_Output") -> int | None:
+        mark = f"{self.owner}:{secrets.token_hex(8)}"
+        with anyio.CancelScope(shield=True):  # a cancel must not lose sight of a process that has started
+            process = await anyio.open_process(
+                [_SHELL, "-c", "--", command],
+                stdin=subprocess.DEVNULL,
+                stdout=output.write_end,
+                stderr=output.write_end,
+                cwd=self.cwd,
+                env={**self.environment, "PWD": str(self.cwd), MARK_VARIABLE: mark},
+                start_new_session=True,
+            )
+        try:
+            # The exit ends the wait, not the end of the output: a child may hold the pipe for ever.
+            async with self.clock.move_on_after(timeout), anyio.create_task_group() as readers:
+                readers.start_soon(output.follow)
+                await process.wait()
+                readers.cancel_scope.cancel()
+            code = process.returncode
+            return 128 - code if code is not None and code < 0 else code
+        finally:
+            was_running = process.returncode is None
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            with anyio.CancelScope(shield=True):
+                if was_running:
+                    await anyio.to_thread.run_sync(kill_marked, mark)
+                await process.aclose()
+
+
+def kill_marked(mark_prefix: str) -> None:
+    """Kill the processes that came from the commands with such a mark."""
+    import psutil
+
+    for pid in psutil.pids():
+        with contextlib.suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            if process.environ().get(MARK_VARIABLE, "").startswith(mark_prefix):
+                process.kill()
+
+
+class _Output:
+    """A pipe, and both ends of all that came through it."""
+
+    def __init__(self) -> None:
+        self._read_end, self.write_end = os.pipe()
+        os.set_blocking(self._read_end, False)
+        self._kept = bytearray()
+        self._dropped = 0
+
+    async def follow(self) -> None:
+        while True:
+            await anyio.wait_readable(self._read_end)
+            self._take()
+
+    def close(self) -> None:
+        self._take()
+        anyio.notify_closing(self._read_end)
+        os.close(self._read_end)
+        os.close(self.write_end)
+
+    def text(self) -> str:
+        self._drop_middle()
+        gap = f"\n[… {self._dropped:,} bytes left out …]\n".encode() if self._dropped else b""
+        return plain(bytes(self._kept[:KEPT_AT_EACH_END] + gap + self._kept[KEPT_AT_EACH_END:]))
+
+    def _take(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            self._kept += os.read(self._read_end, _PIPE_SIZE_LIMIT)
+        if len(self._kept) > 3 * KEPT_AT_EACH_END:
+            self._drop_middle()
+
+    def _drop_middle(self) -> None:
+        self._dropped += max(0, len(self._kept) - 2 * KEPT_AT_EACH_END)
+        del self._kept[KEPT_AT_EACH_END:-KEPT_AT_EACH_END]

@@ -1,0 +1,125 @@
+"""Name the workspace's contents by a git tree, in a private index and object store.
+
+The private store borrows nothing from the user's, so their `git gc`, `assume-unchanged` bits and line-end
+conversions cannot reach it. The price is one full read of the workspace, the first time.
+"""
+
+import os
+import re
+from pathlib import Path
+
+import anyio
+
+from goalgate.engine.goal.state import Snapshot
+from goalgate.engine.home import Home, short_digest
+from goalgate.engine.workspace.git import Git, GitFailed
+from goalgate.engine.workspace.repository import Repository, RepositoryReader
+
+_EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+_EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
+_FILES_PER_PACK = 200  # from here on one pack is much faster than a file for each object
+_STORE_FILES = {
+    "HEAD": "ref: refs/heads/none\n",
+    "config": "[core]\nrepositoryformatversion = 0\ncompression = 1\nfsync = none\n",
+    # Bytes go in as they are, and the workspace's attributes cannot hide a change from the diff.
+    "info/attributes": "* -text -filter -ident -working-tree-encoding !diff\n",
+}
+
+
+class Snapshots:
+    def __init__(self, workspace: Path, home: Home) -> None:
+        self._workspace = workspace
+        self._home = home
+        self._folder = home.snapshots / short_digest(workspace)
+        self._store = Git.at(workspace).with_environment(
+            GIT_DIR=str(self._folder), GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1"
+        )
+        self._reader = RepositoryReader(workspace)
+        self._in_use = anyio.Lock()
+        self._last: tuple[Repository, str] | None = None
+        self._tracked_but_hidden: set[str] = set()  # ignore rules keep these out of the listing of new files
+
+    async def take(self) -> Snapshot:
+        """Raises GitFailed: a snapshot that failed must never read as unchanged."""
+        async with self._in_use:
+            last, self._last = self._last, None
+            repository, head = await self._reader.read()
+            git = self._open_index(repository, create=last is None)
+            changed = await self._changed_paths(git, repository)
+            if (
+                last is None
+                or last[0] is not repository
+                or any(path.endswith(".gitignore") for path in changed)
+            ):
+                await self._follow_ignore_rules(git, repository)
+                changed = await self._changed_paths(git, repository)
+                last = None
+            changed |= {path for path in self._tracked_but_hidden if self._is_file(path)}
+            tree = last[1] if last and not changed else await self._write_tree(git, repository, changed)
+            self._last = repository, tree
+            return Snapshot(tree=tree, head=head)
+
+    async def diff(self, before: str, after: str, *options: str) -> str:
+        patch = await self._store.output("diff-tree", "-r", "--no-ext-diff", *options, before, after)
+        return patch.decode(errors="replace")
+
+    def _open_index(self, repository: Repository, create: bool) -> Git:
+        index = self._folder / f"index-{short_digest(repository.root)}"
+        if create or not self._folder.exists():
+            try:
+                self._home.snapshots.mkdir(mode=0o700, exist_ok=True)
+                for name in ("objects", "refs", "info"):
+                    (self._folder / name).mkdir(parents=True, exist_ok=True)
+                for name, content in _STORE_FILES.items():
+                    (self._folder / name).write_text(content)
+                index.with_suffix(".lock").unlink(missing_ok=True)  # left by a git that was cancelled
+            except OSError as error:
+                raise GitFailed(str(error)) from error
+        return self._store.with_environment(GIT_WORK_TREE=str(repository.root), GIT_INDEX_FILE=str(index))
+
+    def _excludes(self, repository: Repository) -> list[str]:
+        options = ["--exclude-standard", *repository.excludes]
+        if self._home.state.is_relative_to(self._workspace):
+            own_folder = re.sub(r"([][*?\\ ])", r"\\\1", str(self._home.state.relative_to(repository.root)))
+            options.append(f"--exclude=/{own_folder}/")
+        return options
+
+    async def _changed_paths(self, git: Git, repository: Repository) -> set[str]:
+        entered: set[str] = set()
+        while True:
+            new = await git.paths("ls-files", "--others", *self._excludes(repository))
+            nested_repositories = {path for path in new if path.endswith("/")}
+            if nested_repositories <= entered:
+                return (new - entered) | await git.paths("diff-files", "--name-only", "--relative")
+            # git walks into a nested repository once the index holds a path in it. The next update drops it.
+            prefix = self._workspace.relative_to(repository.root)
+            stand_ins = (
+                f"100644 {_EMPTY_BLOB}\t{prefix / path / '.goalgate'}" for path in nested_repositories
+            )
+            await git.update_index("--index-info", lines=stand_ins)
+            entered |= nested_repositories
+
+    async def _follow_ignore_rules(self, git: Git, repository: Repository) -> None:
+        ignored = await git.paths("ls-files", "--cached", "--ignored", *self._excludes(repository))
+        await git.update_index("--force-remove", "--stdin", lines=ignored - repository.tracked)
+        unlisted = repository.tracked - await git.paths("ls-files")
+        unlisted -= await git.paths("ls-files", "--others", *self._excludes(repository))
+        self._tracked_but_hidden = unlisted | (ignored & repository.tracked)
+
+    async def _write_tree(self, git: Git, repository: Repository, changed: set[str]) -> str:
+        present = {path for path in changed if self._is_file(path)}
+        await git.update_index("--force-remove", "--stdin", lines=changed - present)
+        if len(present) >= _FILES_PER_PACK:
+            git = git.with_environment(GIT_CONFIG_PARAMETERS="'core.bigFileThreshold=1'")
+        await git.update_index("--add", "--remove", "--replace", "--stdin", lines=present)
+        tree = (await git.output("write-tree")).decode().strip()
+        if repository.root == self._workspace or tree == _EMPTY_TREE:
+            return tree
+        subtree = f"{tree}:{self._workspace.relative_to(repository.root)}"
+        return (await git.output("rev-parse", subtree)).decode().strip()
+
+    def _is_file(self, path: str) -> bool:
+        """As git sees it: a file or a link, and not one that lies beyond a link."""
+        full = os.path.join(self._workspace, path)
+        folder = os.path.dirname(full)
+        return (os.path.isfile(full) or os.path.islink(full)) and os.path.realpath(folder) == folder

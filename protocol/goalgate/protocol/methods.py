@@ -1,0 +1,96 @@
+"""The JSON-RPC methods that are not commands. Each class is a method's params."""
+
+from typing import ClassVar
+
+from pydantic import Field
+
+from goalgate.protocol.types import GateSpec, Mode, Text, Wire
+
+METHODS: list[type["Method"]] = []
+
+
+class Method(Wire):
+    name: ClassVar[str]
+    result: ClassVar[str]
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: object) -> None:
+        METHODS.append(cls)
+
+
+class InSession(Wire):
+    session_id: str
+
+
+class InWorkspace(Wire):
+    cwd: Text | None = None  # the client's own by default
+
+
+class SessionNew(Method, InWorkspace):
+    """Make a session and subscribe to its events."""
+
+    name = "goalgate/session/new"
+    result = "State"
+    mode: Mode | None = None
+
+
+class SessionOpen(Method, InSession):
+    """Subscribe to a session's events. With `adoptEnvironment`, an idle one takes this client's."""
+
+    name = "goalgate/session/open"
+    result = "State"
+    adopt_environment: bool = False
+
+
+class SessionState(Method, InSession):
+    """Read a session's state."""
+
+    name = "goalgate/session/state"
+    result = "State"
+
+
+class SessionClose(Method, InSession):
+    """Unsubscribe. The session stays stored."""
+
+    name = "goalgate/session/close"
+    result = "State"
+
+
+class SessionList(Method, InWorkspace):
+    """List the sessions of one workspace, or of all, latest first."""
+
+    name = "goalgate/session/list"
+    result = "{sessions: [State]}"
+
+
+class SessionHistory(Method, InSession):
+    """Read the stored events that follow the `seq` in `after`, oldest first."""
+
+    name = "goalgate/session/history"
+    result = "{events: [Event]}"
+    after: int | None = Field(default=None, lt=2**63, ge=-1)
+    limit: int | None = Field(default=None, lt=2**63, ge=0)
+
+
+class SessionSend(Method, InSession):
+    """Send a message or a slash command. It is answered when it, or the one turn it starts, has ended."""
+
+    name = "goalgate/session/send"
+    result = "{text, state}"
+    text: Text
+
+
+class WorkspaceCheck(Method, InWorkspace):
+    """Run the workspace's gates, and those given, once."""
+
+    name = "goalgate/workspace/check"
+    result = "{gates: [Gate]}"
+    gates: tuple[GateSpec, ...] = ()
+    trust: bool = False
+
+
+class WorkspaceTrust(Method, InWorkspace):
+    """Trust the present content of the workspace's `goalgate.toml`."""
+
+    name = "goalgate/workspace/trust"
+    result = "{gates: [{command, timeout, retries, always}]}"

@@ -1,0 +1,1 @@
+"""The host process, its dialects, and the command line."""

@@ -1,0 +1,3 @@
+from goalgate.server.main import main
+
+main()

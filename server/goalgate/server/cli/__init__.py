@@ -1,0 +1,1 @@
+"""The commands that people and CI run in a terminal."""

@@ -1,0 +1,172 @@
+"""The command line. Exit 0: done or green. 1: not achieved or red. 2: usage or set-up. 130: interrupted."""
+
+import json
+import os
+from pathlib import Path
+
+import click
+
+from goalgate.engine.home import Home
+from goalgate.protocol.errors import Refused
+from goalgate.protocol.version import VERSION
+from goalgate.server.cli.terminal import printable
+from goalgate.server.client.bridge import bridge
+from goalgate.server.client.connect import connect, greet, stop_server
+from goalgate.server.client.link import Link, ServerLost
+
+_gate_option = click.option(
+    "--gate", "gates", multiple=True, metavar="CMD", help="A shell command that must exit with 0. Repeatable."
+)
+_trust_option = click.option("--trust", is_flag=True, help="Trust goalgate.toml for this run only.")
+_interactive_option = click.option(
+    "--interactive", is_flag=True, help="Let the server start turns by itself while this client is there."
+)
+
+
+def run_cli() -> int:
+    try:
+        return int(app(prog_name="goalgate", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        return 2
+    except (Refused, ServerLost, PermissionError) as error:
+        click.echo(printable(f"goalgate: {error}"), err=True)
+        return 1 if isinstance(error, ServerLost) else 2
+    except click.Abort:
+        return 130
+
+
+def _home() -> Home:
+    return Home.from_environment(os.environ)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(VERSION, prog_name="goalgate")
+def app() -> None:
+    """Keep a coding agent working until your own checks pass and an independent judge agrees."""
+
+
+@app.command()
+@click.argument("goal", required=False)
+@_gate_option
+@click.option("--file", type=click.Path(dir_okay=False, path_type=Path), help="Read the goal from a file.")
+@click.option(
+    "--resume", is_flag=False, flag_value="", metavar="[ID]", help="Carry on with a session's goal."
+)
+@click.option("--mode", type=click.Choice(["ask", "edits", "auto"], False), help="What needs your approval.")
+@click.option("--max-turns", type=click.IntRange(1), metavar="N", help="Pause after N turns. [default: 20]")
+@_trust_option
+@click.option("--json", "as_json", is_flag=True, help="Print the final goal as JSON on standard output.")
+def run(
+    goal: str | None,
+    gates: tuple[str, ...],
+    file: Path | None,
+    resume: str | None,
+    mode: str | None,
+    max_turns: int | None,
+    trust: bool,
+    as_json: bool,
+) -> int:
+    """Work on GOAL in this folder until the gates pass and the judge agrees.
+
+    With no ID, --resume takes this folder's latest unfinished goal.
+    """
+    from goalgate.engine.workspace.goal_file import read_goal_text
+    from goalgate.server.cli.run import Job, run_goal
+
+    if sum(given is not None for given in (goal, file, resume)) != 1:
+        raise click.UsageError(
+            'Give one of: a GOAL in quotes, --file or --resume. Try: goalgate run "Fix the tests"'
+        )
+    job = Job(read_goal_text(file) if file else goal, gates, resume, mode, max_turns, trust, as_json)
+    return run_goal(_home(), job, os.environ)
+
+
+@app.command()
+@_gate_option
+@_trust_option
+@click.option("--json", "as_json", is_flag=True, help='Print {"gates": [...]}.')
+def check(gates: tuple[str, ...], trust: bool, as_json: bool) -> int:
+    """Run the gates once, with no model."""
+    from goalgate.server.cli.check import check_gates
+
+    return check_gates(_home(), gates, os.environ, trust, as_json)
+
+
+@app.command()
+def trust() -> None:
+    """Allow the commands in this folder's goalgate.toml, as they are now."""
+    with Link(connect(_home(), "rpc")) as link:
+        gates = link.call("goalgate/workspace/trust")["gates"]
+    commands = "".join(f"\n  {gate['command']}" for gate in gates) or " none"
+    click.echo(printable(f"Trusted goalgate.toml. Its gates:{commands}"))
+
+
+@app.command()
+def doctor() -> int:
+    """Check the set-up. It sends one short request to each model."""
+    from goalgate.server.cli.doctor import examine
+
+    return examine(_home(), os.environ)
+
+
+@app.command()
+def demo() -> int:
+    """Fix a small buggy project, in a temporary folder."""
+    from goalgate.server.demo.demo import run_demo
+
+    return run_demo(_home(), os.environ)
+
+
+@app.command()
+@_interactive_option
+def lsp(interactive: bool) -> int:
+    """Speak the Language Server Protocol on standard input and output."""
+    return bridge("lsp", interactive)
+
+
+@app.command()
+@_interactive_option
+def rpc(interactive: bool) -> int:
+    """Speak JSON-RPC on standard input and output, one message a line."""
+    return bridge("rpc", interactive)
+
+
+@app.group()
+def server() -> None:
+    """Control the server. Clients start it when they need it."""
+
+
+@server.command("run")
+def server_run() -> None:
+    """Run the server in the foreground, until it is stopped."""
+    from goalgate.server.host.daemon import win_election
+    from goalgate.server.host.host import run_host
+
+    if not (seat := win_election(_home())):
+        raise Refused("A server is already running. `goalgate server stop` ends it.")
+    click.echo(f"Serving {_home().state} (pid {os.getpid()}).", err=True)
+    run_host(_home(), seat, leaves_when_idle=False)
+
+
+@server.command("stop")
+@click.option("--json", "as_json", is_flag=True, help='Print {"pid": ...}.')
+def server_stop(as_json: bool) -> None:
+    """Stop the server. Its goals are paused."""
+    pid = stop_server(_home())
+    said = f"Stopped the server (pid {pid})." if pid else "No server is running."
+    click.echo(json.dumps({"pid": pid}) if as_json else said)
+
+
+@server.command("status")
+@click.option("--json", "as_json", is_flag=True, help='Print {"pid": ...}.')
+def server_status(as_json: bool) -> int:
+    """Say whether the server runs. Exits with 1 if it does not."""
+    if not (greeted := greet(_home(), {"dialect": "status"})):
+        click.echo(json.dumps({"pid": None}) if as_json else "No server is running.")
+        return 1
+    connection, status = greeted
+    connection.close()
+    said = f"Version {status['version']} is {'idle' if status['idle'] else 'in use'} (pid {status['pid']})."
+    click.echo(json.dumps(status) if as_json else said)
+    return 0

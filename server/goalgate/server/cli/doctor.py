@@ -1,0 +1,81 @@
+"""`goalgate doctor`: try each part of the set-up, and say what to do about those that fail."""
+
+import contextlib
+import subprocess
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import anyio
+import click
+
+from goalgate.engine.agent.tools.files import Read
+from goalgate.engine.clock import Clock
+from goalgate.engine.home import Home
+from goalgate.engine.models.client import Model
+from goalgate.engine.models.endpoints import Endpoint, find_endpoint
+from goalgate.engine.models.messages import Message, Request
+from goalgate.engine.models.transport import Transport
+from goalgate.engine.settings import load_settings
+from goalgate.engine.workspace.project_file import FILE_NAME, read_project_file
+from goalgate.protocol.describe import usage_line
+from goalgate.protocol.errors import Refused
+from goalgate.protocol.types import Role
+from goalgate.protocol.units import counted
+from goalgate.protocol.version import VERSION
+from goalgate.server.cli.terminal import printable
+from goalgate.server.client.connect import connect, working_folder
+
+
+def examine(home: Home, environment: Mapping[str, str]) -> int:
+    def server() -> str:
+        connect(home, "rpc").close()
+        return f"version {VERSION}, state in {home.state}"
+
+    def config() -> str:
+        mode = load_settings(home.config_file, environment).mode
+        return f"{home.config_file}{'' if home.config_file.exists() else ' (not there yet)'}, mode {mode}"
+
+    def project() -> str:
+        return f"{counted(len(read_project_file(Path(working_folder())).gates), 'gate')} in {FILE_NAME}"
+
+    def endpoint(role: Role) -> Endpoint:
+        return find_endpoint(role, load_settings(home.config_file, environment), environment)
+
+    def judge() -> str:
+        same = endpoint("judge").name == endpoint("worker").name
+        return "the worker's model, in a fresh context" if same else anyio.run(_ping, endpoint("judge"))
+
+    results = [_report("git", _git), _report("server", server), _report("workspace", project)]
+    results.append(
+        _report("config", config)
+        and _report("worker", lambda: anyio.run(_ping, endpoint("worker")))
+        and _report("judge", judge)
+    )
+    return 0 if all(results) else 2
+
+
+def _report(name: str, check: Callable[[], str]) -> bool:
+    try:
+        finding, passed = check(), True
+    except (Refused, OSError) as error:
+        finding, passed = str(error), False
+    mark = click.style("ok  ", fg="green") if passed else click.style("FAIL", fg="red")
+    click.echo(f"{mark} {name}: {printable(finding)}")
+    return passed
+
+
+def _git() -> str:
+    try:
+        return subprocess.check_output(["git", "--version"], text=True).strip()
+    except (OSError, subprocess.CalledProcessError):
+        raise Refused("git does not run. Install it: Goalgate needs it outside repositories too.") from None
+
+
+async def _ping(endpoint: Endpoint) -> str:
+    endpoint = replace(endpoint, limits=endpoint.limits.model_copy(update={"retries": 0}))
+    system = Message(role="system", text="This is a connection test.", tools=(Read.specification(),))
+    request = Request([system, Message(role="user", text="Reply with OK.")], max_tokens=64)
+    async with contextlib.aclosing(Transport(Clock())) as transport:
+        completion = await Model(endpoint, transport, Clock(), lambda _: None, click.echo).complete(request)
+    return f"{endpoint.name} answers and accepts tools ({usage_line(completion.usage)})"

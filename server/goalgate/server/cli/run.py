@@ -1,0 +1,134 @@
+"""`goalgate run`: a non-interactive client that asks for one step after another."""
+
+import contextlib
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from goalgate.engine.home import Home
+from goalgate.engine.models.endpoints import find_endpoint
+from goalgate.engine.settings import load_settings
+from goalgate.protocol import commands as c
+from goalgate.protocol import methods as m
+from goalgate.protocol.errors import Refused
+from goalgate.protocol.types import Approval, Goal, State
+from goalgate.server.cli.progress import Progress
+from goalgate.server.client.connect import connect
+from goalgate.server.client.link import Link, ServerLost
+
+
+@dataclass
+class Job:
+    text: str | None
+    gates: Sequence[str] = ()
+    resume: str | None = None  # empty for the latest unfinished goal
+    mode: str | None = None
+    max_turns: int | None = None
+    trust: bool = False
+    as_json: bool = False
+
+
+def run_goal(home: Home, job: Job, environment: Mapping[str, str]) -> int:
+    if job.mode:
+        environment = {**environment, "GOALGATE_MODE": job.mode}
+    settings = load_settings(home.config_file, environment)
+    find_endpoint("worker", settings, environment)
+    has_terminal = sys.stdin is not None and sys.stdin.isatty()
+    with Link(connect(home, "rpc", can_answer=has_terminal, environment=environment)) as link:
+        stored = None if job.resume is None else _resumable(link, job.resume)
+        mode = (
+            settings.mode if stored is None or environment.get("GOALGATE_MODE", "").strip() else stored.mode
+        )
+        if mode == "ask" and not has_terminal:
+            raise Refused(
+                "The mode is ask, but there is no terminal to ask on. "
+                "Pass --mode auto to allow everything, or --mode edits to allow only edits."
+            )
+        if stored:
+            link.call(m.SessionOpen.name, sessionId=stored.session_id, adoptEnvironment=True)
+            link.call(c.SetMode.method(), sessionId=stored.session_id, mode=mode)
+        session_id = stored.session_id if stored else link.call(m.SessionNew.name)["sessionId"]
+        with Progress(session_id, stored.goal if stored else None) as progress:
+            return _Run(link, session_id, job, progress, has_terminal).to_its_end()
+
+
+def _resumable(link: Link, session_id: str) -> State:
+    if session_id:
+        found = [link.call(m.SessionState.name, sessionId=session_id.strip())]
+    else:
+        found = link.call(m.SessionList.name, cwd=".")["sessions"]
+    for state in map(State.model_validate, found):
+        if state.goal and state.goal.status != "done":
+            if state.busy:
+                raise Refused(
+                    f"Session {state.session_id} is already running its goal. Wait for it, or stop it there."
+                )
+            return state
+    place = f"session {session_id}" if session_id else "this folder"
+    raise Refused(f'There is no unfinished goal in {place}. Start one with: goalgate run "GOAL"')
+
+
+class _Run:
+    def __init__(self, link: Link, session_id: str, job: Job, progress: Progress, has_terminal: bool) -> None:
+        self._link = link
+        self._session_id = session_id
+        self._job = job
+        self._progress = progress
+        self._has_terminal = has_terminal
+        self._goal: Goal | None = None  # None until it has started
+        link.on_event = self._on_event
+
+    def to_its_end(self) -> int:
+        code = 1
+        try:
+            self._start()
+            while self._goal and self._goal.status == "active":
+                self._ask(c.GoalStep)
+        except KeyboardInterrupt:
+            self._has_terminal, code = False, 130
+            with contextlib.suppress(ServerLost):
+                self._ask(c.Stop)
+        except (Refused, ServerLost) as error:
+            if self._goal is None:
+                raise
+            self._lose_goal(str(error))
+        if self._goal:
+            self._progress.finish(self._goal)
+            if self._job.as_json:
+                print(json.dumps(self._goal.to_json()))
+        return 0 if self._goal and self._goal.status == "done" else code
+
+    def _start(self) -> None:
+        job = self._job
+        gates = [{"command": gate} for gate in job.gates]
+        if job.text is None:
+            self._ask(c.GoalResume, gates=gates, maxTurns=job.max_turns)
+        else:
+            self._ask(c.GoalSet, text=job.text, gates=gates, maxTurns=job.max_turns, trust=job.trust)
+
+    def _ask(self, command: type[c.Command], **params: object) -> None:
+        reply = self._link.call(command.method(), sessionId=self._session_id, **params)
+        self._follow(reply["state"]["goal"])
+        if self._goal and self._goal.status == "active":
+            self._progress.tokens(self._goal)
+
+    def _on_event(self, event: dict[str, Any]) -> None:
+        self._progress.show(event)
+        if event["type"] == "goal":
+            self._follow(event["goal"])
+        elif event["type"] == "approval" and event["status"] == "pending" and self._has_terminal:
+            answer = self._progress.ask(Approval.model_validate(event))
+            command, params = (c.Deny, {}) if answer == "no" else (c.Approve, {"scope": answer})
+            self._link.notify(command.method(), sessionId=self._session_id, id=event["id"], **params)
+
+    def _follow(self, goal: dict[str, Any] | None) -> None:
+        if goal:
+            self._goal = Goal.model_validate(goal)
+        else:
+            self._lose_goal("Another client cleared it.")
+
+    def _lose_goal(self, reason: str) -> None:
+        if self._goal and self._goal.status == "active":
+            self._goal = self._goal.model_copy(update={"status": "paused", "reason": reason})

@@ -1,0 +1,1 @@
+"""The side of the socket that runs in the user's process."""

@@ -1,0 +1,58 @@
+"""A blocking JSON-RPC client, for the commands that run in a terminal."""
+
+import itertools
+import json
+import socket
+from collections.abc import Callable
+from typing import Any, Self
+
+from goalgate.protocol.errors import Refused
+from goalgate.protocol.events import EVENTS_NOTIFICATION
+
+
+class ServerLost(Exception):
+    def __init__(self) -> None:
+        super().__init__("The server stopped.")
+
+
+class Link:
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        self._lines = connection.makefile("rb")
+        self._ids = itertools.count(1)
+        self.on_event: Callable[[dict[str, Any]], None] = lambda event: None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._lines.close()
+        self._connection.close()
+
+    def call(self, method: str, **params: object) -> dict[str, Any]:
+        request_id = next(self._ids)
+        self._write({"id": request_id, "method": method, "params": params})
+        while True:
+            message = self._read()
+            if message.get("method") == EVENTS_NOTIFICATION:
+                for event in message["params"]["events"]:
+                    self.on_event(event)
+            elif message.get("id") in (request_id, None):  # None answers a request that could not be read
+                if "error" in message:
+                    raise Refused(message["error"]["message"], message["error"]["code"])
+                return dict(message["result"])
+
+    def notify(self, method: str, **params: object) -> None:
+        self._write({"method": method, "params": params})
+
+    def _write(self, message: dict[str, object]) -> None:
+        try:
+            self._connection.sendall(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+        except ConnectionError:
+            raise ServerLost from None
+
+    def _read(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads(self._lines.readline()))
+        except (ConnectionError, ValueError):
+            raise ServerLost from None

@@ -1,0 +1,1 @@
+"""`goalgate demo`, and the scripted model that it shares with the tests."""

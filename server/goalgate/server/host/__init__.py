@@ -1,0 +1,1 @@
+"""The server process: its election, its connections and their dialects."""

@@ -1,0 +1,53 @@
+"""Become the one server of a home. Clients start this module, and it returns to them once it listens."""
+
+import fcntl
+import os
+import socket
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+from goalgate.engine.home import Home
+from goalgate.server.rendezvous import LOST_ELECTION, socket_path
+
+
+@dataclass
+class Seat:
+    lock: TextIO
+    listener: socket.socket
+    after_crash: bool
+
+
+def win_election(home: Home) -> Seat | None:
+    home.prepare()
+    lock = home.lock_file.open("a")
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        lock.close()
+        return None
+    path = socket_path(home)
+    after_crash = path.exists()
+    path.unlink(missing_ok=True)
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(str(path))
+    listener.listen(socket.SOMAXCONN)
+    return Seat(lock, listener, after_crash)
+
+
+def main() -> None:
+    home = Home(Path(sys.argv[1]), Path(sys.argv[2]))
+    seat = win_election(home)
+    if seat is None:
+        sys.exit(LOST_ELECTION)
+    if os.fork():
+        os._exit(0)
+
+    from goalgate.server.host.host import run_host  # the slow imports come after the client can connect
+
+    run_host(home, seat, leaves_when_idle=True)
+
+
+if __name__ == "__main__":
+    main()
