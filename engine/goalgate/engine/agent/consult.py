@@ -51,6 +51,9 @@ def json_objects(text: str) -> Iterator[dict[str, Any]]:
             try:
                 value, end = decoder.raw_decode(text, opening.start())
                 json.dumps(value, ensure_ascii=False).encode()
+            except json.JSONDecodeError as broken:
+                end = broken.pos  # what it held so far is part of it, not an object of its own
             except (ValueError, RecursionError):
-                continue
-            yield value
+                pass
+            else:
+                yield value

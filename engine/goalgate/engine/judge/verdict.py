@@ -1,6 +1,7 @@
 """Find the verdict in a judge's reply, however it is wrapped."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
@@ -11,6 +12,8 @@ from goalgate.engine.agent.tools.base import Offered
 from goalgate.engine.models.messages import Completion
 from goalgate.engine.text import without_thinking
 from goalgate.protocol.types import Verdict, fold_case
+
+_OTHER_THAN_DONE = re.compile(r"""verdict\\?["']\s*:\s*\\?["']\s*(continue|blocked|wait)""", re.IGNORECASE)
 
 
 class VerdictTool(Offered):
@@ -34,8 +37,8 @@ def read_verdict(completion: Completion) -> Verdict | None:
     for place in places:
         if verdicts := [verdict for found in json_objects(place) for verdict in _verdicts_in(found)]:
             # A judge may quote a `done` that the worker wrote. Beside another verdict, that proves nothing.
-            in_doubt = verdicts[-1].verdict == "done" and any(
-                v.verdict != "done" or v.unmet for v in verdicts[:-1]
+            in_doubt = verdicts[-1].verdict == "done" and (
+                _OTHER_THAN_DONE.search(place) or any(verdict.unmet for verdict in verdicts[:-1])
             )
             return None if in_doubt else verdicts[-1]
     return None

@@ -75,7 +75,7 @@ def _read_call_piece(reply: PartialReply, piece: dict[str, Any]) -> None:
     index = piece.get("index")
     call = reply.call_at.get(index) if index is not None else _without_index(reply, call_id)
     if call is None or _starts_another(call, call_id, name, arguments):
-        call = reply.start_call(index, call_id)
+        call = reply.start_call(index, call_id, name or (call.name if call else ""))
     call.id, call.name = call.id or call_id, call.name or name
     call.arguments += arguments
 
@@ -86,10 +86,8 @@ def _without_index(reply: PartialReply, call_id: str) -> PartialCall | None:
 
 def _starts_another(call: PartialCall, call_id: str, name: str, arguments: str) -> bool:
     """Some servers give every call index 0, some give no id, and some repeat the name in every piece."""
-    if not (name and call.name):
-        return False
-    if name != call.name or (call_id and call.id and call_id != call.id):
+    if name and call.name and (name != call.name or (call_id and call.id and call_id != call.id)):
         return True
-    so_far = ToolCall(id="", name="", arguments=call.arguments)
-    is_whole = bool(call.arguments.strip()) and so_far.parsed_arguments() is not None
-    return is_whole and bool(arguments.strip() or not call_id)
+    if not (arguments.lstrip().startswith("{") and call.arguments.rstrip().endswith("}")):
+        return False
+    return ToolCall(id="", name="", arguments=call.arguments).parsed_arguments() is not None

@@ -1,0 +1,242 @@
+import json
+from pathlib import Path
+
+import anthropic
+import openai
+import pytest
+
+from goalgate.server.demo.replies import Http, Say, call
+from support.client import RpcError
+from support.rig import DONE, http_error
+
+RECORDED = Path(__file__).with_name("fixtures") / "llama.cpp"
+STREAM = {"Content-Type": "text/event-stream"}
+RICH = Say(
+    "Two calls 😀",
+    calls=[("read", {"path": "a b"}), ("shell", {"command": "ls -l"})],
+    reasoning="Let me see.",
+)
+
+
+def stream(*deltas, end=True):
+    chunks = [{"choices": [{"index": 0, "delta": delta}]} for delta in deltas]
+    return Http(
+        200,
+        ("".join(f"data: {json.dumps(c)}\n\n" for c in chunks) + "data: [DONE]\n\n" * end).encode(),
+        STREAM,
+    )
+
+
+def test_the_scripted_stream_parses_in_the_openai_sdk(rig):
+    rig.model.worker += [RICH]
+    with (
+        openai.OpenAI(base_url=f"{rig.model.url}/v1", api_key="x") as sdk,
+        sdk.chat.completions.stream(model="m", messages=[{"role": "user", "content": "Hi"}]) as events,
+    ):
+        completion = events.get_final_completion()
+    message = completion.choices[0].message
+    assert message.content == RICH.text
+    assert [(c.function.name, json.loads(c.function.arguments)) for c in message.tool_calls] == RICH.calls
+    assert completion.usage.completion_tokens > 0
+
+
+def test_the_scripted_stream_parses_in_the_anthropic_sdk(rig):
+    rig.model.worker += [RICH]
+    with (
+        anthropic.Anthropic(base_url=rig.model.url, api_key="x") as sdk,
+        sdk.messages.stream(model="m", max_tokens=99, messages=[{"role": "user", "content": "Hi"}]) as events,
+    ):
+        message = events.get_final_message()
+    thinking, text, *calls = message.content
+    assert (thinking.thinking, text.text, message.stop_reason) == (RICH.reasoning, RICH.text, "tool_use")
+    assert [(block.name, block.input) for block in calls] == RICH.calls
+
+
+def test_recorded_llama_cpp_streams(rig):
+    rig.model.worker += [
+        Http(200, (RECORDED / name).read_bytes(), STREAM) for name in ("tool_call.sse", "text.sse")
+    ]
+    client = rig.session()
+    reply = client.send("Go")
+    assert reply["text"].startswith("The capital of")
+    assert (client.event("tool")["name"], list(client.event("tool")["arguments"])) == ("read", ["path"])
+    assert reply["state"]["usage"]["worker"] == {
+        "calls": 2,
+        "inputTokens": 616,
+        "cachedTokens": 255,
+        "outputTokens": 75,
+    }
+
+
+@pytest.mark.parametrize("role", ["worker", "judge"])
+def test_an_overflow_pauses_the_goal_at_once(rig, role):
+    getattr(rig.model, role).append(Http(400, (RECORDED / "overflow.sse").read_bytes()))
+    rig.model.worker += [Say("Did it.")]
+    goal = rig.session().goal("/goal Fix it")
+    assert (goal["status"], len(rig.requests(role))) == ("paused", 1)
+    assert "overflows the context window" in goal["reason"]
+    assert "4096 tokens" in goal["reason"]
+
+
+def piece(arguments, name=None, **identity):
+    return {"tool_calls": [{**identity, "function": {"name": name, "arguments": arguments}}]}
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({"index": 0, "id": "a"}, {"index": 0, "id": "b"}),
+        ({"id": "a"}, {"id": "b"}),
+        ({"index": 0}, {"index": 1}),
+        ({"index": 0}, {"index": 0}),
+        ({"index": 0, "id": "same"}, {"index": 0, "id": "same"}),
+        ({}, {}),
+    ],
+)
+@pytest.mark.parametrize("name_again", [None, "read"])
+def test_streamed_calls_stay_separate(rig, first, second, name_again):
+    rig.put("other", "second\n")
+    pieces = [piece('{"path": ', "read", **first), piece('"notes"}', name_again, **first)]
+    pieces += [piece("", "read", **second), piece('{"path": "other"}', name_again, **second)]
+    assert rig.use_tools(stream(*pieces)) == ["first\n", "second\n"]
+    *_, asked, one, two = rig.requests()[-1]["messages"]
+    assert [c["id"] for c in asked["tool_calls"]] == [one["tool_call_id"], two["tool_call_id"]]
+    assert one["tool_call_id"] not in ("", two["tool_call_id"])
+
+
+def test_reasoning_goes_back_with_its_tool_call(rig):
+    rig.use_tools(RICH)
+    assert rig.requests()[-1]["messages"][2]["reasoning_content"] == "Let me see."
+
+
+def test_anthropic_gets_caching_signed_thinking_and_results_in_one_message(rig):
+    rig.model.worker += [RICH, Say("Did it.")]
+    rig.model.judge += [DONE]
+    assert rig.session(**rig.model.environment("anthropic")).goal("/goal Fix it")["status"] == "done"
+    body = rig.requests()[-1]
+    _, asked, results = body["messages"]
+    assert body["cache_control"] == body["system"][0]["cache_control"] == {"type": "ephemeral"}
+    assert asked["content"][0] == {
+        "type": "thinking",
+        "thinking": "Let me see.",
+        "signature": "signed-reply1",
+    }
+    assert [(b["tool_use_id"], b["is_error"]) for b in results["content"]] == [
+        ("reply1_0", True),
+        ("reply1_1", False),
+    ]
+    assert rig.model.received[0].headers["x-api-key"] == "scripted-key"
+
+
+def test_anthropics_cached_tokens_count_as_input(rig):
+    usage = {
+        "input_tokens": 10,
+        "cache_read_input_tokens": 200,
+        "cache_creation_input_tokens": 30,
+        "output_tokens": 1,
+    }
+    events = [
+        {"type": "message_start", "message": {"usage": usage}},
+        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 7}},
+    ]
+    rig.model.worker += [
+        Http(200, "".join(f"data: {json.dumps(event)}\n\n" for event in events).encode(), STREAM)
+    ]
+    state = rig.session(**rig.model.environment("anthropic")).send("Go")["state"]
+    assert state["usage"]["worker"] == {
+        "calls": 1,
+        "inputTokens": 240,
+        "cachedTokens": 200,
+        "outputTokens": 7,
+    }
+
+
+def test_passing_failures_are_retried_with_backoff(timed_rig):
+    rig = timed_rig
+    rig.clock.skips_below = 60
+    hung_up, in_stream = Http(0, b""), Http(200, b'data: {"error": {"message": "Overloaded"}}\n\n', STREAM)
+    broke_off = stream({"content": "Half a rep"}, end=False)
+    rig.model.worker += [
+        call("read", path="notes"),
+        hung_up,
+        http_error(503),
+        broke_off,
+        in_stream,
+        Say("Whole."),
+    ]
+    assert rig.session().send("Go")["text"] == "Whole."
+    for waited, most in zip(rig.clock.skipped, [0.5, 1, 2, 4], strict=True):
+        assert 0.75 * most <= waited <= most
+
+
+def test_retries_run_out_and_the_goal_pauses_with_the_cause(timed_rig):
+    timed_rig.clock.skips_below = 60
+    timed_rig.model.worker += [http_error(500, "The GPU fell over")] * 9
+    goal = timed_rig.session().goal("/goal Fix it")
+    assert (goal["status"], len(timed_rig.requests())) == ("paused", 6)
+    assert "The GPU fell over" in goal["reason"]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [{"Retry_After": "30"}, {"retry_after_ms": "30000"}, {"Retry_After": "Fri, 15 Jan 2027 08:00:30 GMT"}],
+)
+def test_retry_after_is_honoured_and_the_wait_can_be_stopped(timed_rig, header):
+    rig = timed_rig
+    rig.model.worker += [http_error(429, **header), http_error(429, Retry_After="40")]
+    client = rig.session()
+    client.start("Go")
+    rig.clock.expire(30)
+    rig.clock.await_sleeper(40)
+    assert (client.send("/stop")["state"]["busy"], len(rig.requests())) == (False, 2)
+
+
+def test_a_wait_of_hours_pauses_the_goal(rig):
+    rig.model.worker += [http_error(429, Retry_After="7200")]
+    goal = rig.session().goal("/goal Fix it")
+    assert (goal["status"], "wait of 2h" in goal["reason"]) == ("paused", True)
+
+
+def test_a_refused_key_is_not_retried_or_repeated(rig):
+    rig.model.worker += [http_error(401, "Bad key: scripted-key")]
+    with pytest.raises(RpcError, match=r"refused the key .*Bad key: \[key\]"):
+        rig.session().send("Go")
+
+
+@pytest.mark.parametrize(
+    ("environment", "advice"),
+    [
+        ({"GOALGATE_MODEL": "gpt-5"}, "openai/NAME"),
+        ({"GOALGATE_JUDGE_MODEL": "anthropic/claude"}, "Set ANTHROPIC_API_KEY"),
+        ({"OPENAI_BASE_URL": "localhost:8080"}, "base URL"),
+        ({"OPENAI_API_KEY": "sk-\u200bpasted"}, "Copy the key again"),
+    ],
+)
+def test_a_bad_model_setting_is_refused_before_the_goal_starts(rig, environment, advice):
+    with pytest.raises(RpcError, match=advice):
+        rig.session(**environment).send("/goal Fix it")
+
+
+def test_the_environment_overrides_a_provider_from_the_config(own_rig):
+    rig = own_rig
+    provider = f'[providers.local]\r\nbase_url = "{rig.model.url}/v1/"\r\napi_key_env = "LOCAL_KEY"\r\n'
+    rig.configure(f'\ufeffmodel = "local/org/coder"\r\njudge_model = "local/strict"\r\n{provider}')
+    rig.model.worker += [Say("Did it.")] * 2
+    rig.model.judge += [DONE] * 2
+    for model in ("", "OpenAI/other"):
+        rig.session(GOALGATE_MODEL=model, LOCAL_KEY="local-key\n").send("/goal Fix it")
+    assert [(got.body["model"], got.headers["authorization"]) for got in rig.model.received] == [
+        ("org/coder", "Bearer local-key"),
+        ("strict", "Bearer local-key"),
+        ("other", "Bearer scripted-key"),
+        ("strict", "Bearer local-key"),
+    ]
+
+
+def test_the_sessions_proxy_is_used(rig):
+    rig.model.worker += [Say("Through the proxy.")]
+    client = rig.session(OPENAI_BASE_URL="http://model.invalid/v1", HTTP_PROXY=rig.model.url)
+    assert (client.send("Go")["text"], rig.model.received[0].headers["host"]) == (
+        "Through the proxy.",
+        "model.invalid",
+    )
