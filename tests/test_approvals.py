@@ -45,7 +45,7 @@ def test_a_denied_edit_is_not_made_and_the_shell_asks_again(rig):
     client = rig.session(GOALGATE_MODE="ask")
     turn = client.start("Go")
     first = pending(client, "notes")
-    assert first["detail"] == "+changed"
+    assert first["detail"] == "-first\n+changed"
     client.send("/deny leave my notes")
     pending(client, "touch made")
     with pytest.raises(RpcError, match="answered or cancelled"):

@@ -100,12 +100,23 @@ def test_check_adds_to_the_files_gates_and_trust_outlives_a_change_of_line_ends(
     assert "\n  why\n" in rig.cli("check", "--gate", "echo why; false").stdout
 
 
-def test_ctrl_c_pauses_the_goal_and_exits_130(rig):
+def test_resume_can_drop_a_gate_and_answer_a_blocked_goal(rig):
+    rig.model.worker += [Say("Try.")] * 6
+    rig.model.judge += [verdict("blocked", "Which database?"), DONE]
+    assert "--remove-gate 1" in rig.cli("run", "Migrate", "--gate", "pytets").stderr
+    assert rig.cli("run", "--resume", "--remove-gate", "2").returncode == 2
+    assert "--reply" in rig.cli("run", "--resume", "--remove-gate", "1").stderr
+    assert rig.cli("run", "--resume", "--reply", "Use postgres").returncode == 0
+    assert rig.last_told().startswith("Use postgres")
+
+
+@pytest.mark.parametrize("interrupt", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_pauses_the_goal_and_exits_130(rig, interrupt):
     rig.model.worker += [hold := Hold()]
     with rig.spawn(*RUN) as run:
         hold.reached()
         assert "already running" in rig.cli("run", "--resume").stderr
-        run.send_signal(signal.SIGINT)
+        run.send_signal(interrupt)
         output, _ = run.communicate(timeout=PATIENCE)
     assert (run.returncode, json.loads(output)["status"]) == (130, "paused")
 
@@ -130,7 +141,7 @@ def test_run_asks_on_a_terminal_and_pauses_without_one(rig):
     ]
     rig.model.judge += [verdict("blocked", "Say which colour.")]
     keyboard, terminal = pty.openpty()
-    os.write(keyboard, b"what?\nn\n Yes\n")
+    os.write(keyboard, b"what?\nno, use make\n Yes\n")
     asked = subprocess.run(
         [GOALGATE, *RUN, "--mode", "ask"],
         cwd=rig.workspace,
@@ -144,6 +155,7 @@ def test_run_asks_on_a_terminal_and_pauses_without_one(rig):
     os.close(terminal)
     assert (asked.returncode, json.loads(asked.stdout)["status"]) == (1, "blocked")
     assert "Allow shell: touch wrong" in asked.stderr
+    assert rig.tool_results()[0].endswith("use make")
     assert [(rig.workspace / name).exists() for name in ("wrong", "made")] == [False, True]
 
     rig.model.worker += [write("notes", "edited"), call("shell", command="ls")]

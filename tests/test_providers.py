@@ -197,6 +197,24 @@ def test_a_wait_of_hours_pauses_the_goal(rig):
     assert (goal["status"], "wait of 2h" in goal["reason"]) == ("paused", True)
 
 
+@pytest.mark.parametrize(
+    ("answer", "advice"),
+    [
+        (http_error(429, "insufficient_quota"), "out of credit"),
+        (Http(308, b"", {"Location": "/v2"}), "is at /v2"),
+        (Http(200, b"<html>"), "did not answer with a stream"),
+        (
+            Http(200, b'data: {"choices": [{"finish_reason": "content_filter"}]}\n\n', STREAM),
+            "content filter",
+        ),
+    ],
+)
+def test_a_lasting_failure_is_explained_and_not_retried(rig, answer, advice):
+    rig.model.worker += [answer, Say("Never asked for.")]
+    with pytest.raises(RpcError, match=advice):
+        rig.session().send("Go")
+
+
 def test_a_refused_key_is_not_retried_or_repeated(rig):
     rig.model.worker += [http_error(401, "Bad key: scripted-key")]
     with pytest.raises(RpcError, match=r"refused the key .*Bad key: \[key\]"):

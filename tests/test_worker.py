@@ -40,7 +40,10 @@ def test_python_sees_a_quick_edit_of_the_same_size(rig):
         (call("edit", path="twice", old="aa", new="b"), "more than once"),
         (call("edit", path="notes", old="absent", new="b"), "is not in notes"),
         (call("write", path="notes"), "content: Field required"),
-        (call("search", pattern="("), "'\\('"),
+        (call("search", pattern="("), "missing closing parenthesis"),
+        (call("shell", command="rm notes", cwd="src"), "cwd: unknown key.*command, timeout"),
+        (write("locked", "x"), "read-only"),
+        (write("folder/", ""), "names a folder"),
         (call("fly"), "no tool 'fly'"),
         (Say(calls=[("write", '{"path": "notes", "content": "cut o')], cut_off=True), "not a JSON object"),
         (Say(calls=[("write", r'{"path": "notes", "content": "\ud83d"}')]), "not a JSON object"),
@@ -52,6 +55,7 @@ def test_python_sees_a_quick_edit_of_the_same_size(rig):
 def test_a_tools_failure_is_its_result(rig, step, error):
     rig.put("binary", b"\0\1")
     rig.put("twice", "aaa")
+    rig.put("locked", "").chmod(0o444)
     (rig.workspace / "to-git").symlink_to(".git")
     [result] = rig.use_tools(step)
     assert re.match(f"Error: .*{error}", result)
@@ -78,6 +82,25 @@ def test_search_skips_ignored_files_unless_they_are_named(rig):
         "src/a.py\nsrc/b.txt\nsrc/empty.py",
         "No match.",
     ]
+
+
+def test_search_takes_the_patterns_and_globs_that_models_write(rig):
+    rig.put("src/a.ts", "\tReturn a.b\r\n")
+    rig.put("node_modules/x/b.ts", "\treturn a.b\n")
+    rig.put("wide", "x" * 5000 + "needle" + "y" * 5000)
+    by_pattern, by_glob, wide = rig.use_tools(
+        call("search", pattern=r"(?i)\treturn (?:[\w.]+)$", glob="*.{py,ts}"),
+        call("search", pattern="Return", path="src", glob="src/*.ts"),
+        call("search", pattern="needle"),
+    )
+    assert by_pattern == by_glob == "src/a.ts:1:\tReturn a.b"
+    assert re.fullmatch("wide:1:…x{199}needley{195}…", wide)
+
+
+def test_a_rewrite_keeps_the_bom_and_the_line_ends_that_read_hides(rig):
+    file = rig.put("windows", "\ufeffone\r\n")
+    assert rig.use_tools(call("read", path="windows"), write("windows", "one\ntwo\n"))[0] == "one\n"
+    assert file.read_bytes() == "\ufeffone\r\ntwo\r\n".encode()
 
 
 def test_a_long_result_is_cut_and_the_whole_can_be_read_without_approval(rig):

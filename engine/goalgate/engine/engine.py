@@ -20,6 +20,7 @@ from goalgate.engine.sessions.audience import Client
 from goalgate.engine.sessions.directory import Directory
 from goalgate.engine.sessions.session import Session
 from goalgate.engine.store import open_store
+from goalgate.engine.text import well_formed
 from goalgate.engine.workspace import project_file
 from goalgate.protocol import methods as m
 from goalgate.protocol.commands import COMMANDS, Command
@@ -110,7 +111,7 @@ class Engine:
     async def _send(self, client: Client, session_id: str, what: Command | str) -> Result | Finish:
         session = await self.sessions.use(session_id, client)
         if isinstance(what, str):
-            answer: Answer = conversation.send_message(session, client, what)
+            answer = await conversation.send_message(session, client, what)
         else:
             answer = await HANDLERS[type(what)](session, client, what)
         finish = partial(_reply, session, answer)
@@ -133,4 +134,6 @@ def _workspace(client: Client, request: m.InWorkspace) -> Path:
     folder = _folder(client, request)
     if not os.path.isdir(folder):
         raise Refused(f"{folder} is not a folder. Name one that exists.")
+    if str(folder) != well_formed(str(folder)):
+        raise Refused(f"The path {well_formed(str(folder))} is not UTF-8. Rename the folder.")
     return folder

@@ -95,6 +95,7 @@ class GoalResume(Command):
     """Renew the goal's turns and retries, and start a turn."""
 
     name = "goal resume"
+    reply: str = ""
     gates: tuple[GateSpec, ...] = ()
     max_turns: int | None = Field(default=None, ge=1)
 
@@ -137,7 +138,7 @@ class GateList(Command):
     """List the gates."""
 
     name = "goal gate list"
-    forms = ("goal gate list", "goal gate", "goal gates")
+    forms = ("goal gate list", "goal gate")
 
 
 class GateRemove(Command):

@@ -36,7 +36,8 @@ def gate_line(gate: Gate) -> str:
 
 def finding_line(finding: Finding) -> str:
     place = ":".join(str(part) for part in (finding.path, finding.line, finding.column) if part)
-    return f"{place}: {headline(finding.message, 200)}"
+    said = headline(finding.message.partition("\n")[0], 200)
+    return f"{place}: {said} ({finding.test})" if finding.test else f"{place}: {said}"
 
 
 def gate_report(gates: Sequence[Gate]) -> str:

@@ -10,6 +10,7 @@ from goalgate.protocol.errors import INVALID_PARAMS, Refused, explain_invalid
 from goalgate.protocol.units import DURATION_PATTERN
 
 _NEAR = 0.75  # two swapped letters in a word of four
+_SOUND_LIKE_COMMANDS = {"abort", "cancel", "continue", "delete", "done", "end", "list", "reset", "start"}
 
 
 def parse_slash(text: str) -> Command | None:
@@ -63,9 +64,20 @@ def _nearest(word: str, parent: str) -> str | None:
 
 
 def _refuse_near_miss(form: str, rest: str) -> None:
-    if len(rest.split()) == 1 and (near := _nearest(rest, parent=form)):
-        meant = rest.lower() if rest.lower() in _subcommands("") else f"{form} {near}"
-        raise Refused(f"Did you mean /{meant}? To use that word as the text: /{_verbatim_form(form)} {rest}")
+    """A slip of the hand must not start a goal."""
+    if not rest or not (verbatim := _verbatim_form(form)):
+        return
+    first, *others = rest.lower().split()
+    near = _nearest(first, parent=form)
+    if not others and first in _subcommands(""):
+        advice = f"Did you mean /{first}?"
+    elif near and (not others or others[0] in _subcommands(f"{form} {near}")):
+        advice = f"Did you mean /{form} {near}?"
+    elif first.startswith("--") or (not others and first in _SOUND_LIKE_COMMANDS):
+        advice = f"There is no /{form} {first}. /help lists the commands."
+    else:
+        return
+    raise Refused(f"{advice} To use it as the text: /{verbatim} {rest}")
 
 
 def _verbatim_form(parent: str) -> str | None:
@@ -82,7 +94,7 @@ def _build(command: type[Command], rest: str) -> Command:
             break
         if name not in command.options:
             raise Refused(f"There is no option --{name}. Usage: {command.usage()}")
-        if command.model_fields[name].annotation is bool:
+        if command.model_fields[name].annotation is bool and not flag[0].endswith("="):
             values[name] = True
         elif value := re.match(rf"""(?:"[^"]*"|'[^']*'|{DURATION_PATTERN}|\S+)(?:\s+|$)""", rest):
             values[name], rest = value[0].strip().strip("\"'"), rest[value.end() :]
@@ -91,6 +103,8 @@ def _build(command: type[Command], rest: str) -> Command:
     try:
         return command.model_validate(values)
     except ValidationError as error:
+        if command.needs_argument() and not rest:
+            raise Refused(f"Something must follow it. Usage: {command.usage()}", INVALID_PARAMS) from None
         verbatim = _verbatim_form(command.name.rpartition(" ")[0])
         way_out = f" If you meant it as text: /{verbatim} TEXT" if verbatim and rest else ""
         raise Refused(

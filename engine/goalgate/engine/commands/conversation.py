@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from goalgate.engine.commands.goals import resume_goal
+from goalgate.engine.commands.goals import resume
 from goalgate.engine.commands.table import Answer, handles
 from goalgate.engine.goal.signals import Paused
 from goalgate.engine.sessions.audience import Client
@@ -17,10 +17,10 @@ _MODE_MEANINGS = {
 }
 
 
-def send_message(session: Session, client: Client, text: str) -> Errand:
+async def send_message(session: Session, client: Client, text: str) -> Answer:
     goal = session.goal.unfinished
     if goal and goal.status == "blocked":
-        return resume_goal(session, client, c.GoalResume(), user_reply=text)
+        return await resume(session, client, c.GoalResume(reply=text))
     session.equipment.endpoint("worker")
     return session.inbox.put(Errand(partial(session.worker.take_turn, text, "user"), client))
 

@@ -84,16 +84,12 @@ async def pause(session: Session, client: Client, command: c.GoalPause) -> Answe
 
 @handles(c.GoalResume)
 async def resume(session: Session, client: Client, command: c.GoalResume) -> Answer:
-    return resume_goal(session, client, command)
-
-
-def resume_goal(session: Session, client: Client, command: c.GoalResume, user_reply: str = "") -> Errand:
     _unfinished(session)
     _require_ready(session)
     if command.gates:
         session.goal.apply(signals.GatesAdded(command.gates))
     session.goal.apply(signals.Resumed(command.max_turns))
-    return session.ask_step(client, user_reply=user_reply)
+    return session.ask_step(client, user_reply=command.reply)
 
 
 @handles(c.GoalStep)

@@ -1,6 +1,7 @@
 """Read the completion contract and the criteria from a goal's text."""
 
 import re
+from itertools import takewhile
 
 from goalgate.protocol.describe import CONTRACT_LABELS
 from goalgate.protocol.types import Contract, Criterion
@@ -9,33 +10,59 @@ _BULLET = r"(?:[-*+•]|\d+[.)])\s+(?:\[[ xX]\]\s+)?"
 _FIELD_BY_LABEL = {label.lower(): field for field, label in CONTRACT_LABELS.items()}
 _LABELS = "|".join(label.replace(" ", r"\s+") for label in _FIELD_BY_LABEL)
 _LABELLED_LINE = re.compile(rf"\s*(?:{_BULLET}|#+\s+)?(\*\*|)({_LABELS})\s*(?:\1:|:\1)\s*(.*)", re.IGNORECASE)
-_HEADING = re.compile(rf"\s*#+\s+()({_LABELS})\s*()", re.IGNORECASE)
+_HEADING = re.compile(rf"\s*(?:#+\s+)?(\*\*|)({_LABELS})\1\s*()", re.IGNORECASE)
 _LIST_ITEM = re.compile(rf"\s*{_BULLET}(.*)")
+_FENCE = ("```", "~~~")
 
 
 def read_contract(text: str) -> Contract:
     """A label counts only at the start of a line, and takes the rest of it and the list below it."""
     fields: dict[str, list[str]] = {field: [] for field in CONTRACT_LABELS}
-    items: list[str] | None = None  # of the label whose list may go on
-    least_indent = 0
+    lines = text.splitlines()
     in_code = False
-    for line in text.splitlines():
-        indent = len(line) - len(line.lstrip())
-        if line.lstrip().startswith(("```", "~~~")):
-            in_code = not in_code
-        elif in_code or not line.strip():
+    for number, line in enumerate(lines):
+        in_code ^= line.lstrip().startswith(_FENCE)
+        if not in_code and (label := _label(line)):
+            field = _FIELD_BY_LABEL[" ".join(label[2].lower().split())]
+            fields[field] += _items(line, label[3].strip(), lines[number + 1 :])
+    return Contract(**{field: tuple(filter(None, items)) for field, items in fields.items()})
+
+
+def _label(line: str) -> re.Match[str] | None:
+    return _LABELLED_LINE.fullmatch(line) or _HEADING.fullmatch(line)
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _items(label_line: str, inline: str, below: list[str]) -> list[str]:
+    items = [inline] if inline else []
+    in_list = after_gap = False
+    for number, line in enumerate(below):
+        text, is_nested = line.strip(), _indent(line) > _indent(label_line)
+        if not text:
+            after_gap = True
             continue
-        elif label := _LABELLED_LINE.fullmatch(line) or _HEADING.fullmatch(line):
-            items = fields[_FIELD_BY_LABEL[" ".join(label[2].lower().split())]]
-            items.append(label[3])
-            least_indent = indent + 1 if _LIST_ITEM.match(line) else 0  # a bullet's siblings are not its list
-        elif items is not None and indent >= least_indent and (item := _LIST_ITEM.match(line)):
-            items.append(item[1])
-        elif items and (indent > least_indent or not items[-1]):
-            items[-1] += f" {line.strip()}"
+        if text.startswith(_FENCE):
+            code = takewhile(lambda inner: not inner.lstrip().startswith(_FENCE), below[number + 1 :])
+            return items or ["\n".join(code).strip()]
+        is_sibling = _LIST_ITEM.match(label_line) and not is_nested
+        if _label(line) or text.startswith("#") or is_sibling:
+            break
+        if (item := _LIST_ITEM.match(line)) and not (after_gap and items and not in_list):
+            items.append(item[1].strip())
+            in_list = True
+        elif after_gap and items:
+            break
+        elif in_list or (inline and is_nested):
+            items[-1] += f" {text}"  # a wrapped line
+        elif inline:
+            break
         else:
-            items = None
-    return Contract(**{field: tuple(filter(None, map(str.strip, found))) for field, found in fields.items()})
+            items.append(text)
+        after_gap = False
+    return items
 
 
 def first_criteria(text: str, contract: Contract) -> tuple[Criterion, ...]:

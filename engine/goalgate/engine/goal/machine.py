@@ -90,7 +90,11 @@ def _halt(goal: GoalState, reason: str) -> list[s.Effect]:
 
 def _halt_without_snapshot(goal: GoalState, error: str) -> list[s.Effect]:
     goal.verdict = None
-    return _halt(goal, f"The workspace could not be read, so no change can be judged: {error}")
+    return _halt(
+        goal,
+        f"The workspace could not be read, so no change can be judged: {error}\n"
+        "Put that right, or list the file in .gitignore, then /goal resume.",
+    )
 
 
 def _start_turn(goal: GoalState, user_reply: str) -> list[s.Effect]:

@@ -45,7 +45,7 @@ def case(goal: GoalState, changes: str, room: int) -> str:
 
 def whole_diff(patch: str) -> str:
     if not patch:
-        return "The diff since the goal began is empty: no file was changed."
+        return "The diff since the goal began is empty: no file was changed, unless git ignores it."
     return f"The diff since the goal began:\n{fenced(patch)}"
 
 

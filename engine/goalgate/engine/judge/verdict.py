@@ -65,7 +65,7 @@ def _as_verdict(fields: dict[str, Any]) -> Verdict | None:
             {
                 "verdict": fold_case(fields.get("verdict")),
                 "reason": _as_text(fields.get("reason") or ""),
-                "unmet": [id_ for id_ in unmet if id_.lower() not in ("", "none", "null")],
+                "unmet": [id_ for id_ in unmet if id_.lower() not in ("", "none", "null", "n/a")],
                 "evidence": dict(_by_id(fields.get("evidence"), text_is_id=False)),
             }
         )

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from goalgate.engine.models.endpoints import Endpoint
+from goalgate.engine.models.errors import DECLINED, ModelFailed
 from goalgate.engine.models.messages import Message, Request
 from goalgate.engine.models.wire import EMPTY_TEXT, PartialReply
 
@@ -99,6 +100,8 @@ def read_chunk(reply: PartialReply, chunk: dict[str, Any]) -> None:
             reply.thinking_at[index]["signature"] = signature
         case {"type": "message_delta", "delta": delta}:
             _read_usage(reply, chunk.get("usage") or {})
+            if delta.get("stop_reason") == "refusal":
+                raise ModelFailed(DECLINED)
             reply.finished, reply.cut_off = True, delta.get("stop_reason") in _CUT_OFF
             # A block that was cut off before its signature would be refused in every later request.
             blocks = reply.thinking_at.items()

@@ -7,6 +7,7 @@ from typing import Any
 from goalgate.protocol.describe import headline
 from goalgate.protocol.errors import Refused
 
+DECLINED = "The provider's content filter stopped the reply. Reword the request, or use another model."
 _OVERFLOW = re.compile(
     r"exceed_context_size|context_length_exceeded|context[ _](length|size|window)|prompt is too long",
     re.IGNORECASE,

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from goalgate.engine.models.endpoints import Endpoint
+from goalgate.engine.models.errors import DECLINED, ModelFailed, Transient
 from goalgate.engine.models.messages import Message, Request, ToolCall
 from goalgate.engine.models.wire import EMPTY_TEXT, PartialCall, PartialReply
 
@@ -56,11 +57,18 @@ def read_chunk(reply: PartialReply, chunk: dict[str, Any]) -> None:
         reply.usage.cached_tokens = int((usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0)
     for choice in chunk.get("choices") or ():
         delta = choice.get("delta") or {}
-        reply.text += delta.get("content") or delta.get("refusal") or ""
+        content = delta.get("content") or delta.get("refusal") or ""
+        reply.text += (
+            content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+        )
         reply.reasoning += delta.get("reasoning_content") or delta.get("reasoning") or ""
         for piece in delta.get("tool_calls") or ():
             _read_call_piece(reply, piece)
         if reason := choice.get("finish_reason"):
+            if reason == "error":
+                raise Transient("the provider broke off the reply")
+            if reason == "content_filter":
+                raise ModelFailed(DECLINED)
             reply.finished, reply.cut_off = True, reason == "length"
 
 

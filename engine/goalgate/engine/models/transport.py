@@ -89,15 +89,19 @@ class Transport:
         cause = f"HTTP {status}: {error_message(body)}"
         if status in (400, 413, 500) and is_overflow(body):
             return _overflow(endpoint, cause)
+        if status == 402 or "insufficient_quota" in body or "credit balance" in body:
+            return ModelFailed(f"{endpoint.name} is out of credit ({cause}). Add some, or use another model.")
         if status in _WORTH_A_RETRY or status >= 500:
             return Transient(cause, self._retry_after(response.headers))
         if status in (401, 403):
             return ModelFailed(f"{endpoint.name} refused the key ({cause}). Set a valid one and try again.")
+        if response.has_redirect_location:
+            return ModelFailed(f"{endpoint.name} is at {response.headers['location']}. Correct its base URL.")
         if response.is_success:
             return ModelFailed(f"{endpoint.name} did not answer with a stream ({cause}). Check its base URL.")
-        advice = (
-            "Choose a model that can call tools" if "support tools" in body else "Check its name and base URL"
-        )
+        advice = "Check its name, base URL and settings"
+        if "support tools" in body:
+            advice = "Choose a model that can call tools"
         return ModelFailed(f"{endpoint.name} answered {cause.rstrip('.')}. {advice}.")
 
     def _retry_after(self, headers: httpx.Headers) -> float | None:

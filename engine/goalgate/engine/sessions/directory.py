@@ -30,7 +30,7 @@ class Directory:
         if session_id not in self._loaded:
             stored = await self._services.store.session(session_id)
             if stored is None:
-                raise Refused(f"There is no session {session_id!r}. goalgate/session/list lists them.")
+                raise Refused(f"There is no session {session_id!r}. Check its id.")
             last_seq = await self._services.store.last_seq(session_id)
             if session_id not in self._loaded:  # another client may have loaded it meanwhile
                 session = self._add(SessionRecord.model_validate_json(stored), last_seq)

@@ -11,6 +11,8 @@ def write_atomically(path: Path, content: bytes) -> None:
     before = path.stat() if path.exists() else None
     if before and not stat.S_ISREG(before.st_mode):
         raise OSError("it is not a regular file")
+    if before and not before.st_mode & 0o222:  # a rename would replace it all the same
+        raise OSError(f"{path.name} is read-only")
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".goalgate-{secrets.token_hex(6)}.tmp")
     try:

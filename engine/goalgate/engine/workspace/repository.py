@@ -6,7 +6,8 @@ from pathlib import Path
 
 from goalgate.engine.workspace.git import Git
 
-_USUALLY_IGNORED = ("__pycache__/", "node_modules/", ".venv/", ".DS_Store")
+LIBRARY_FOLDERS = ("node_modules", ".venv", "site-packages", "dist-packages")
+_USUALLY_IGNORED = (*LIBRARY_FOLDERS, "__pycache__", ".DS_Store")
 
 
 @dataclass

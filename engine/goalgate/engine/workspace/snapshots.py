@@ -4,6 +4,7 @@ The private store borrows nothing from the user's, so their `git gc`, `assume-un
 conversions cannot reach it. The price is one full read of the workspace, the first time.
 """
 
+import functools
 import os
 import re
 from pathlib import Path
@@ -17,7 +18,9 @@ from goalgate.engine.workspace.repository import Repository, RepositoryReader
 
 _EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 _EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
-_FILES_PER_PACK = 200  # from here on one pack is much faster than a file for each object
+# Many files go much faster into a pack than into a file each, but git's time for a pack grows as the square.
+_FEWEST_FOR_A_PACK = 200
+_MOST_FOR_A_PACK = 3000
 _STORE_FILES = {
     "HEAD": "ref: refs/heads/none\n",
     "config": "[core]\nrepositoryformatversion = 0\ncompression = 1\nfsync = none\n",
@@ -54,7 +57,7 @@ class Snapshots:
                 await self._follow_ignore_rules(git, repository)
                 changed = await self._changed_paths(git, repository)
                 last = None
-            changed |= {path for path in self._tracked_but_hidden if self._is_file(path)}
+            changed |= await anyio.to_thread.run_sync(self._files_among, self._tracked_but_hidden)
             tree = last[1] if last and not changed else await self._write_tree(git, repository, changed)
             self._last = repository, tree
             return Snapshot(tree=tree, head=head)
@@ -107,19 +110,25 @@ class Snapshots:
         self._tracked_but_hidden = unlisted | (ignored & repository.tracked)
 
     async def _write_tree(self, git: Git, repository: Repository, changed: set[str]) -> str:
-        present = {path for path in changed if self._is_file(path)}
-        await git.update_index("--force-remove", "--stdin", lines=changed - present)
-        if len(present) >= _FILES_PER_PACK:
+        present = sorted(await anyio.to_thread.run_sync(self._files_among, changed))
+        await git.update_index("--force-remove", "--stdin", lines=changed.difference(present))
+        if len(present) >= _FEWEST_FOR_A_PACK:
             git = git.with_environment(GIT_CONFIG_PARAMETERS="'core.bigFileThreshold=1'")
-        await git.update_index("--add", "--remove", "--replace", "--stdin", lines=present)
+        for start in range(0, len(present), _MOST_FOR_A_PACK):
+            batch = present[start : start + _MOST_FOR_A_PACK]
+            await git.update_index("--add", "--remove", "--replace", "--stdin", lines=batch)
         tree = (await git.output("write-tree")).decode().strip()
         if repository.root == self._workspace or tree == _EMPTY_TREE:
             return tree
         subtree = f"{tree}:{self._workspace.relative_to(repository.root)}"
         return (await git.output("rev-parse", subtree)).decode().strip()
 
-    def _is_file(self, path: str) -> bool:
-        """As git sees it: a file or a link, and not one that lies beyond a link."""
-        full = os.path.join(self._workspace, path)
-        folder = os.path.dirname(full)
-        return (os.path.isfile(full) or os.path.islink(full)) and os.path.realpath(folder) == folder
+    def _files_among(self, paths: set[str]) -> set[str]:
+        """As git sees them: files and links, but none that lies beyond a link."""
+        is_real = functools.cache(lambda folder: os.path.realpath(folder) == folder)
+        full_paths = ((path, os.path.join(self._workspace, path)) for path in paths)
+        return {
+            path
+            for path, full in full_paths
+            if (os.path.isfile(full) or os.path.islink(full)) and is_real(os.path.dirname(full))
+        }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 from pathlib import Path
 
 import click
@@ -29,7 +30,7 @@ def run_cli() -> int:
     except click.ClickException as error:
         error.show()
         return 2
-    except (Refused, ServerLost, PermissionError) as error:
+    except (Refused, ServerLost, OSError) as error:
         click.echo(printable(f"goalgate: {error}"), err=True)
         return 1 if isinstance(error, ServerLost) else 2
     except click.Abort:
@@ -53,6 +54,8 @@ def app() -> None:
 @click.option(
     "--resume", is_flag=False, flag_value="", metavar="[ID]", help="Carry on with a session's goal."
 )
+@click.option("--reply", default="", metavar="TEXT", help="With --resume: tell the worker this first.")
+@click.option("--remove-gate", type=int, metavar="N", help="With --resume: drop the goal's Nth gate.")
 @click.option("--mode", type=click.Choice(["ask", "edits", "auto"], False), help="What needs your approval.")
 @click.option("--max-turns", type=click.IntRange(1), metavar="N", help="Pause after N turns. [default: 20]")
 @_trust_option
@@ -62,6 +65,8 @@ def run(
     gates: tuple[str, ...],
     file: Path | None,
     resume: str | None,
+    reply: str,
+    remove_gate: int | None,
     mode: str | None,
     max_turns: int | None,
     trust: bool,
@@ -78,7 +83,13 @@ def run(
         raise click.UsageError(
             'Give one of: a GOAL in quotes, --file or --resume. Try: goalgate run "Fix the tests"'
         )
-    job = Job(read_goal_text(file) if file else goal, gates, resume, mode, max_turns, trust, as_json)
+    if resume is None and (reply or remove_gate is not None):
+        raise click.UsageError("--reply and --remove-gate need --resume.")
+    if not all(text.strip() for text in (*gates, *([] if goal is None else [goal]))):
+        raise click.UsageError("A goal or a gate must not be empty.")
+    text = read_goal_text(file) if file else goal
+    job = Job(text, gates, resume, reply, remove_gate, mode, max_turns, trust, as_json)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     return run_goal(_home(), job, os.environ)
 
 

@@ -73,22 +73,31 @@ class Progress:
         self._live.stop()
         self.tokens(goal)
         self._line(goal_outcome(goal), "bold green" if goal.status == "done" else "bold yellow")
+        resume = f"goalgate run --resume {self._session_id}"
         if goal.status != "done":
-            self._line(f"To carry on: goalgate run --resume {self._session_id}")
+            self._line(
+                f"To carry on: {resume}" + (' --reply "YOUR ANSWER"' if goal.status == "blocked" else "")
+            )
+        for number, gate in enumerate(goal.gates, 1):
+            if gate.attempts > gate.retries:
+                self._line(f"To go on without `{gate.command}`: {resume} --remove-gate {number}")
 
-    def ask(self, approval: Approval) -> Literal["once", "always", "no"]:
+    def ask(self, approval: Approval) -> tuple[Literal["once", "always", "no"], str]:
+        """Return the answer, and the reason that was typed after a no."""
         self._live.stop()
         for line in approval.detail.splitlines():
             self._line(f"    {line}", {"+": "green", "-": "red"}.get(line[:1], "dim"))
         self._line(f"  Allow {approval.tool}: {approval.subject}", "bold")
-        typed = ""
+        answer = reason = ""
         try:
-            while typed not in _ANSWERS:
-                typed = self._console.input(Text("  [y]es, [n]o, or [a]lways here? ")).strip().lower()
+            while answer not in _ANSWERS or (reason and _ANSWERS[answer] != "no"):
+                typed = self._console.input(Text("  [y]es, [a]lways here, or [n]o with any reason? "))
+                word, _, reason = typed.strip().partition(" ")
+                answer = word.rstrip(",.:").lower()
         except EOFError:
             raise KeyboardInterrupt from None
         self._go_live()
-        return _ANSWERS[typed]
+        return _ANSWERS[answer], reason
 
     def _gate(self, gate: Gate) -> None:
         if gate.status == "pending":

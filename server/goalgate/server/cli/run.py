@@ -24,6 +24,8 @@ class Job:
     text: str | None
     gates: Sequence[str] = ()
     resume: str | None = None  # empty for the latest unfinished goal
+    reply: str = ""
+    remove_gate: int | None = None
     mode: str | None = None
     max_turns: int | None = None
     trust: bool = False
@@ -104,7 +106,9 @@ class _Run:
         job = self._job
         gates = [{"command": gate} for gate in job.gates]
         if job.text is None:
-            self._ask(c.GoalResume, gates=gates, maxTurns=job.max_turns)
+            if job.remove_gate is not None:
+                self._link.call(c.GateRemove.method(), sessionId=self._session_id, number=job.remove_gate)
+            self._ask(c.GoalResume, reply=job.reply, gates=gates, maxTurns=job.max_turns)
         else:
             self._ask(c.GoalSet, text=job.text, gates=gates, maxTurns=job.max_turns, trust=job.trust)
 
@@ -116,11 +120,13 @@ class _Run:
 
     def _on_event(self, event: dict[str, Any]) -> None:
         self._progress.show(event)
-        if event["type"] == "goal":
+        if event["type"] == "goal" and (self._goal or (event["goal"] or {}).get("status") == "active"):
             self._follow(event["goal"])
         elif event["type"] == "approval" and event["status"] == "pending" and self._has_terminal:
-            answer = self._progress.ask(Approval.model_validate(event))
-            command, params = (c.Deny, {}) if answer == "no" else (c.Approve, {"scope": answer})
+            answer, reason = self._progress.ask(Approval.model_validate(event))
+            command, params = (
+                (c.Deny, {"reason": reason}) if answer == "no" else (c.Approve, {"scope": answer})
+            )
             self._link.notify(command.method(), sessionId=self._session_id, id=event["id"], **params)
 
     def _follow(self, goal: dict[str, Any] | None) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
-from pydantic import ValidationError
+from pydantic import ConfigDict, ValidationError
 
 from goalgate.engine.models.messages import Message, ToolCall
 from goalgate.engine.text import cut_middle
@@ -88,6 +88,10 @@ class Offered(Wire):
 
 
 class Tool(Offered):
+    model_config = ConfigDict(
+        extra="forbid"
+    )  # to ignore a `cwd`, say, would run a command in the wrong place
+
     @abstractmethod
     async def run(self, context: ToolContext) -> str: ...
 
@@ -112,7 +116,8 @@ def _read_call(call: ToolCall, tools: Sequence[type[Tool]]) -> Tool:
             {key: val for key, val in arguments.items() if val is not None}
         )
     except ValidationError as error:
-        raise ToolFailed(explain_invalid(error)) from None
+        parameters = ", ".join(by_name[call.name].model_fields)
+        raise ToolFailed(f"{explain_invalid(error)}. The parameters are: {parameters}.") from None
 
 
 def _fitted(text: str, context: ToolContext) -> str:

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from codecs import BOM_UTF8
 from pathlib import Path
 
 import anyio
@@ -54,9 +55,22 @@ class Write(Tool):
     content: str
 
     async def run(self, context: ToolContext) -> str:
-        path = await context.writable(self.path, _preview("", self.content))
-        await anyio.to_thread.run_sync(write_atomically, path, self.content.encode())
+        if self.path.endswith("/"):
+            raise ToolFailed(f"{self.path} names a folder. Folders are made when a file is written in them.")
+        before = await anyio.to_thread.run_sync(_content, context.resolve(self.path))
+        preview = await anyio.to_thread.run_sync(
+            _preview, before.decode("utf-8-sig", "replace"), self.content
+        )
+        path = await context.writable(self.path, preview)
+        await anyio.to_thread.run_sync(write_atomically, path, self._in_style_of(before))
         return f"Wrote {self.path}."
+
+    def _in_style_of(self, before: bytes) -> bytes:
+        """`read` hides a BOM and CRLF, so a model that rewrites a file cannot know to keep them."""
+        content = self.content.encode()
+        if 0 < before.count(b"\r\n") == before.count(b"\n"):
+            content = b"\r\n".join(_lines(self.content))
+        return BOM_UTF8 + content.removeprefix(BOM_UTF8) if before.startswith(BOM_UTF8) else content
 
 
 class Edit(Tool):
@@ -87,6 +101,10 @@ class Edit(Tool):
         nearest = line_end.search(content, found.start()) or line_end.search(content)
         new = (nearest[0] if nearest else b"\n").join(_lines(self.new))
         write_atomically(path, content[: found.start()] + new + content[found.end() :])
+
+
+def _content(path: Path) -> bytes:
+    return path.read_bytes() if path.is_file() else b""
 
 
 def _lines(text: str) -> list[bytes]:

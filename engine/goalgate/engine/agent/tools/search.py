@@ -8,6 +8,7 @@ from pydantic import Field
 
 from goalgate.engine.agent.tools.base import Tool, ToolContext, ToolFailed
 from goalgate.engine.workspace.git import Git, GitFailed
+from goalgate.engine.workspace.repository import LIBRARY_FOLDERS
 
 _TIMEOUT = 60
 _LINE_LIMIT = 400
@@ -17,7 +18,7 @@ class Search(Tool):
     """Find lines that match a pattern, or list files if there is no pattern. Skips ignored files."""
 
     name = "search"
-    pattern: str = Field(default="", description="POSIX extended regular expression")
+    pattern: str = Field(default="", description="Perl-style regular expression")
     path: str = Field(default=".", description="Folder or file")
     glob: str = Field(default="", description="Only such files, like *.py")
 
@@ -31,25 +32,46 @@ class Search(Tool):
                 git = git.with_environment(GIT_CEILING_DIRECTORIES=str(git.cwd.parent))
         except GitFailed as error:
             raise ToolFailed(str(error)) from error
-        command = git.command(*self._arguments(None if target.is_dir() else target.name))
+        inside = git.cwd.is_relative_to(context.workspace)
+        folder = str(git.cwd.relative_to(context.workspace) if inside else git.cwd)
+        prefix = "" if folder == "." else f"{folder}/"
+        files = self._in_folder(prefix) if target.is_dir() else ["--", f":(literal){target.name}"]
+        # The prefix lets `$` match before a carriage return.
+        lines = ["-I", "--line-number", "--column", "-e", f"(*ANYCRLF){self.pattern}"]
+        wanted = lines if self.pattern else ["--files-without-match", "-e", "(*FAIL)"]
+        command = git.command(
+            "grep", "--no-index", "--no-color", "--no-full-name", "--perl-regexp", *wanted, *files
+        )
         shell = replace(context.shell, cwd=git.cwd, environment=git.environment)
         result = await shell.run(shlex.join(command), _TIMEOUT)
         if result.exit_code not in (0, 1):
             raise ToolFailed(result.error or result.output)
-        inside = git.cwd.is_relative_to(context.workspace)
-        folder = str(git.cwd.relative_to(context.workspace) if inside else git.cwd)
-        prefix = "" if folder == "." else f"{folder}/"
         return (
-            "\n".join(prefix + line[:_LINE_LIMIT] for line in result.output.split("\n") if line)
-            or "No match."
+            "\n".join(prefix + _around_match(hit) for hit in result.output.split("\n") if hit) or "No match."
         )
 
-    def _arguments(self, file_name: str | None) -> list[str]:
-        pattern = re.sub(r"\\(.)", lambda escape: "[0-9]" if escape[1] == "d" else escape[0], self.pattern)
-        wanted = ["-I", "--line-number", "-e", pattern] if pattern else ["--files-without-match", "-e", "a^b"]
-        if file_name:
-            files = ["--", f":(literal){file_name}"]
-        else:
-            glob = self.glob if "/" in self.glob else f"**/{self.glob or '*'}"
-            files = ["--exclude-standard", "--", f":(glob){glob}"]
-        return ["grep", "--no-index", "--no-color", "--no-full-name", "--extended-regexp", *wanted, *files]
+    def _in_folder(self, prefix: str) -> list[str]:
+        glob = self.glob.removeprefix("./").removeprefix(prefix) or "*"
+        wanted = [f":(glob)**/{choice}" for choice in _without_braces(glob)]
+        return [
+            "--exclude-standard",
+            "--",
+            *wanted,
+            *(f":(glob,exclude)**/{name}/**" for name in LIBRARY_FOLDERS),
+        ]
+
+
+def _without_braces(glob: str) -> list[str]:
+    if not (braces := re.search(r"\{([^{}]*)\}", glob)):
+        return [glob]
+    start, end = glob[: braces.start()], glob[braces.end() :]
+    return [choice for part in braces[1].split(",") for choice in _without_braces(start + part.strip() + end)]
+
+
+def _around_match(hit: str) -> str:
+    if not (parts := re.fullmatch(r"(?s)(.*?:\d+:)(\d+):(.*)", hit)):
+        return hit
+    line = parts[3].encode()
+    start = max(0, int(parts[2]) - _LINE_LIMIT // 2) if len(line) > _LINE_LIMIT else 0
+    shown = line[start : start + _LINE_LIMIT].decode(errors="ignore")
+    return parts[1] + ("…" if start else "") + shown + ("…" if start + _LINE_LIMIT < len(line) else "")
