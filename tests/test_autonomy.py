@@ -90,6 +90,31 @@ def test_the_goal_pauses_when_the_editor_leaves_and_goes_on_after_a_reload(timed
         assert (returned.state()["busy"], returned.goal()["status"]) == (False, "paused")
 
 
+def test_an_editor_that_closes_its_input_and_dies_keeps_its_turn(rig):
+    rig.model.worker += [hold := Hold()]
+    rig.model.judge += [DONE]
+    editor = rig.session(interactive=True)
+    editor.start("/goal Keep at it")
+    hold.reached()
+    editor.process.stdin.close()
+    watcher = rig.connect().open(editor.session_id)
+    editor.kill()
+    watcher.state()
+    hold.release()
+    assert watcher.goal_reaches("done")["turns"] == 1
+
+
+def test_opening_a_waiting_goal_does_not_displace_the_running_one(rig):
+    rig.model.worker += [Say("Try."), hold := Hold()]
+    rig.model.judge += [CONTINUE]
+    waiting, running = rig.session(), rig.session()
+    waiting.send("/goal The first job")
+    running.start("/goal The second job")
+    hold.reached()
+    assert "The second job" in rig.connect(interactive=True).open(waiting.session_id).goal()["reason"]
+    assert running.goal()["status"] == "active"
+
+
 def test_a_reload_does_not_undo_the_users_own_pause(rig):
     rig.model.worker += [hold := Hold()]
     editor = rig.session(interactive=True)

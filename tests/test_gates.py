@@ -111,6 +111,50 @@ def test_gate_run_in_a_turn_waits_for_the_boundary_and_is_real(rig):
     assert rig.runs() == 2
 
 
+def test_gate_run_in_a_turn_still_happens_after_a_pause(rig):
+    client, _ = start(rig, rig.counting("false"), turns=1)
+    rig.model.worker += [hold := Hold()]
+    client.start("/goal step")
+    hold.reached()
+    client.send("/goal gate run")
+    client.send("/goal pause")
+    hold.release()
+    eventually(lambda: rig.runs() == 2)
+
+
+def test_a_pause_in_a_gate_shows_its_result_and_a_changed_gate_is_not_replayed(rig):
+    rig.model.worker += [IDLE] * 3
+    client = rig.session()
+    gate = rig.counting("echo $$ > ../pid; until test -f ../go; do sleep 0.01; done; false")
+    client.send(f"/goal gate add {gate}")
+    turn = client.start("/goal Fix it")
+    rig.pid_from("pid")
+    client.send("/goal pause")
+    (rig.outside / "go").touch()
+    [shown] = client.answer(turn)["state"]["goal"]["gates"]
+    assert (shown["status"], shown["attempts"]) == ("failed", 0)
+    for text in ("/goal resume", f"/goal gate add --timeout 1h {gate}", "/goal step"):
+        client.send(text)
+    assert rig.runs() == 3
+
+
+def test_a_pass_does_not_outlive_an_edit_made_while_later_gates_ran(rig):
+    _, goal = start(rig, "grep -q first notes", "echo rewritten > notes")
+    assert (goal["status"], goal["gates"][0]["status"], rig.requests("judge")) == ("active", "failed", [])
+
+
+@pytest.mark.parametrize(("file", "runs"), [("new-report", 1), ("notes", 2)])
+def test_a_green_gate_that_always_writes_still_ends_done(rig, file, runs):
+    _, goal = start(rig, rig.counting(f"echo again >> {file}"))
+    assert (goal["status"], rig.runs()) == ("done", runs)
+
+
+def test_a_path_that_is_not_utf8_is_shown_all_the_same(rig):
+    rig.environment["PATH"] += ":/caf\udce9"
+    client, _ = start(rig, "no-such-program")
+    assert client.event("notice")["text"].endswith(":/caf\ufffd")
+
+
 def test_staged_gates_run_and_end_with_their_goal(rig):
     client = rig.session()
     for command in ("true", "false", "exit 2"):

@@ -55,6 +55,18 @@ def test_an_impossible_goal_is_blocked_and_the_reply_resumes_it(rig):
     assert rig.last_told().startswith("It is swordfish")
 
 
+def test_a_reply_sent_while_the_judge_rules_resumes_the_blocked_goal(rig):
+    rig.model.worker += [Say("Which database?"), Say("Migrated.")]
+    rig.model.judge += [hold := Hold(verdict("blocked")), DONE]
+    client = rig.session()
+    client.start("/goal Migrate")
+    hold.reached()
+    reply = client.start("Use postgres")
+    client.state()
+    hold.release()
+    assert client.answer(reply)["state"]["goal"]["status"] == "done"
+
+
 def test_the_turn_limit_pauses_and_resume_renews_it(rig):
     rig.model.worker += [Say("Try.")] * 21
     rig.model.judge += [verdict("continue")] * 21

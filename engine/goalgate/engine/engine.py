@@ -11,7 +11,7 @@ import anyio
 from pydantic import ValidationError
 
 from goalgate.engine.clock import Clock
-from goalgate.engine.commands import conversation, gates  # noqa: F401  (they fill HANDLERS)
+from goalgate.engine.commands import conversation, gates, goals  # noqa: F401  (they fill HANDLERS)
 from goalgate.engine.commands.table import HANDLERS, Answer
 from goalgate.engine.gates.check import plan_check, run_check
 from goalgate.engine.home import Home
@@ -111,7 +111,7 @@ class Engine:
     async def _send(self, client: Client, session_id: str, what: Command | str) -> Result | Finish:
         session = await self.sessions.use(session_id, client)
         if isinstance(what, str):
-            answer = await conversation.send_message(session, client, what)
+            answer: Answer = session.ask_turn(client, what)
         else:
             answer = await HANDLERS[type(what)](session, client, what)
         finish = partial(_reply, session, answer)

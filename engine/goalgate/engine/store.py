@@ -31,18 +31,16 @@ class Store:
         self._in_use = anyio.Lock(fast_acquire=True)
 
     def put_session(self, session_id: str, workspace: Path, updated: float, record: str) -> None:
-        self._queued.append(
-            ("REPLACE INTO sessions VALUES (?, ?, ?, ?)", (session_id, str(workspace), updated, record))
-        )
+        self._queue("REPLACE INTO sessions VALUES (?, ?, ?, ?)", session_id, str(workspace), updated, record)
 
     def add_message(self, session_id: str, position: int, body: str) -> None:
-        self._queued.append(("INSERT INTO messages VALUES (?, ?, ?)", (session_id, position, body)))
+        self._queue("INSERT INTO messages VALUES (?, ?, ?)", session_id, position, body)
 
     def add_event(self, session_id: str, seq: int, body: str) -> None:
-        self._queued.append(("INSERT INTO events VALUES (?, ?, ?)", (session_id, seq, body)))
+        self._queue("INSERT INTO events VALUES (?, ?, ?)", session_id, seq, body)
 
     def grant(self, workspace: Path, kind: str, subject: str) -> None:
-        self._queued.append(("REPLACE INTO grants VALUES (?, ?, ?)", (str(workspace), kind, subject)))
+        self._queue("REPLACE INTO grants VALUES (?, ?, ?)", str(workspace), kind, subject)
 
     async def commit(self) -> None:
         with anyio.CancelScope(shield=True):
@@ -84,6 +82,13 @@ class Store:
     async def is_granted(self, workspace: Path, kind: str, subject: str) -> bool:
         query = "SELECT 1 FROM grants WHERE workspace = ? AND kind = ? AND subject = ?"
         return bool(await self._column(query, str(workspace), kind, subject))
+
+    def _queue(self, statement: str, *values: str | float) -> None:
+        for value in values:
+            str(
+                value
+            ).encode()  # text that SQLite refuses must fail its own writer, not everyone's next commit
+        self._queued.append((statement, values))
 
     async def _column(self, query: str, *values: object) -> list[Any]:
         await self.commit()

@@ -1,12 +1,8 @@
-"""Messages, and the commands that steer a turn."""
+"""The commands that steer a turn."""
 
-from functools import partial
-
-from goalgate.engine.commands.goals import resume
 from goalgate.engine.commands.table import Answer, handles
 from goalgate.engine.goal.signals import Paused
 from goalgate.engine.sessions.audience import Client
-from goalgate.engine.sessions.inbox import Errand
 from goalgate.engine.sessions.session import Session
 from goalgate.protocol import commands as c
 
@@ -15,14 +11,6 @@ _MODE_MEANINGS = {
     "edits": "shell commands, and files outside the workspace, need your approval",
     "auto": "nothing needs your approval",
 }
-
-
-async def send_message(session: Session, client: Client, text: str) -> Answer:
-    goal = session.goal.unfinished
-    if goal and goal.status == "blocked":
-        return await resume(session, client, c.GoalResume(reply=text))
-    session.equipment.endpoint("worker")
-    return session.inbox.put(Errand(partial(session.worker.take_turn, text, "user"), client))
 
 
 @handles(c.Stop)

@@ -1,6 +1,7 @@
 """`/goal gate`. With an unfinished goal these act on its gates, and otherwise on the staged ones."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from goalgate.engine.commands.goals import pick
 from goalgate.engine.commands.table import Answer, handles
@@ -55,19 +56,19 @@ async def run(session: Session, client: Client, command: c.GateRun) -> Answer:
     if not from_file and not _gates(session):
         raise Refused(_NO_GATES)
 
-    async def run_now() -> str:
-        if goal := session.goal.unfinished:
-            return await session.goal.run_gates(goal.gates)
-        staged = [gate.spec() for gate in session.record.staged_gates]
-        return await session.goal.run_gates(with_gates((), [*from_file, *staged]))
+    asked_for = session.goal.unfinished
 
+    def gates() -> tuple[GateState, ...]:
+        if asked_for or session.goal.unfinished:
+            return session.goal.unfinished.gates if session.goal.unfinished else ()
+        return with_gates((), [*from_file, *(gate.spec() for gate in session.record.staged_gates)])
+
+    session.goal.started_gates.clear()
     if not session.inbox.running:
-        return session.inbox.put(Errand(run_now, client))
-    goal = session.goal.unfinished
-    if goal and goal.status == "active" and goal.phase in ("baseline", "working"):
-        session.goal.apply(signals.GatesLeft(None))  # the turn's own round is that run
-    else:
-        session.inbox.put(Errand(run_now, client))
+        return session.inbox.put(Errand(partial(session.goal.run_gates, gates), client))
+    # If the turn's own round runs them, this errand finds nothing left to do.
+    session.goal.apply(signals.GatesLeft(None))
+    session.inbox.put(Errand(partial(session.goal.run_gates, gates)))
     return "The gates will run when this turn ends."
 
 

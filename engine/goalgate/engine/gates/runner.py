@@ -3,7 +3,7 @@
 import anyio
 
 from goalgate.engine.gates.findings import read_findings
-from goalgate.engine.text import last_bytes
+from goalgate.engine.text import last_bytes, well_formed
 from goalgate.engine.workspace.shell import Shell
 from goalgate.protocol.types import GateResult, GateSpec
 
@@ -20,7 +20,7 @@ async def run_gate(gate: GateSpec, shell: Shell) -> GateResult:
         status="passed" if passed else "failed",
         exit_code=ran.exit_code,
         error=ran.error,
-        hint=hint if ran.exit_code in _NOT_RUNNABLE else None,
+        hint=well_formed(hint) if ran.exit_code in _NOT_RUNNABLE else None,
         output=last_bytes(ran.output, OUTPUT_TAIL_BYTES),
         seconds=ran.seconds,
         findings=findings,

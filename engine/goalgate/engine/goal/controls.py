@@ -22,12 +22,11 @@ def apply_control(goal: GoalState, event: s.Control) -> None:
             goal.turns_left = goal.max_turns = max_turns or goal.max_turns
             goal.gates = tuple(gate.model_copy(update={"attempts": 0}) for gate in goal.gates)
             goal.resumed = True
-            _forbid_replay(goal)
         case s.Interrupted():
-            if goal.phase == "after_verdict":
-                goal.verdict = None
-            goal.phase = "idle"
+            drop_work(goal)
         case s.GatesAdded(specs):
+            known = {gate.command for gate in goal.gates}
+            goal.replayable &= not any(spec.command in known for spec in specs)  # a longer timeout, say
             goal.gates = with_gates(goal.gates, specs)
             goal.changed_while_judging = True
         case s.GatesRemoved(commands):
@@ -36,9 +35,10 @@ def apply_control(goal: GoalState, event: s.Control) -> None:
             goal.changed_while_judging = True
         case s.GateChecked(command, result):
             replace_gate(goal, command, lambda gate: retries.after_free_run(gate, result))
-            _forbid_replay(goal)
+            goal.replayable = False
         case s.GatesLeft(snapshot):
-            goal.left_by_gates = snapshot if goal.phase == "idle" and not goal.resumed else None
+            goal.replayable = goal.phase == "idle" and snapshot is not None
+            goal.left_by_gates = snapshot if goal.replayable else goal.left_by_gates
         case s.SubgoalAdded(text):
             goal.subgoals_added += 1
             subgoal = Criterion(id=f"S{goal.subgoals_added}", kind="subgoal", text=text)
@@ -59,8 +59,10 @@ def replace_gate(goal: GoalState, command: str, change: Callable[[GateState], Ga
     return next((gate for gate in goal.gates if gate.command == command), None)
 
 
-def _forbid_replay(goal: GoalState) -> None:
-    goal.left_by_gates = None
+def drop_work(goal: GoalState) -> None:
+    if goal.phase == "after_verdict":  # it was never checked against the tree
+        goal.verdict = None
+    goal.phase = "idle"
 
 
 def _set_criteria(goal: GoalState, criteria: tuple[Criterion, ...]) -> None:

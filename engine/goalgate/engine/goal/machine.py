@@ -7,9 +7,10 @@ One step runs through these phases, and `done` is set in one place, at the end o
 
 from goalgate.engine.goal import retries
 from goalgate.engine.goal import signals as s
-from goalgate.engine.goal.controls import apply_control, pause, replace_gate
+from goalgate.engine.goal.controls import apply_control, drop_work, pause, replace_gate
 from goalgate.engine.goal.prompts import turn_prompt
 from goalgate.engine.goal.state import GoalState, Phase, Snapshot
+from goalgate.protocol.describe import headline
 from goalgate.protocol.types import Verdict
 from goalgate.protocol.units import counted
 
@@ -26,7 +27,10 @@ def advance(state: GoalState, event: s.Control | s.Outcome) -> tuple[GoalState, 
         apply_control(goal, event)
         return goal, []
     if goal.status != "active" and not isinstance(event, s.StepAsked):
-        goal.phase = "idle"
+        drop_work(goal)
+        if isinstance(event, s.GateRan):  # it ran, so its result is shown, though it counts for nothing
+            apply_control(goal, s.GateChecked(event.command, event.result))
+            return goal, [s.ShowGate(gate) for gate in goal.gates if gate.command == event.command]
         return goal, []
     return goal, _apply_outcome(goal, event)
 
@@ -43,7 +47,7 @@ def _apply_outcome(goal: GoalState, event: s.Outcome) -> list[s.Effect]:
             goal.baseline = tree
             return _start_turn(goal, "")
         case "working", s.TurnEnded(reply):
-            goal.claim = reply
+            goal.claim, goal.rechecking = reply, False
             goal.judge_unreadable = goal.judge_failed = goal.judge_outdated = 0
             return _start_round(goal)
         case "gates", s.GateRan(command, result):
@@ -71,8 +75,6 @@ def _apply_outcome(goal: GoalState, event: s.Outcome) -> list[s.Effect]:
             return [s.ShowVerdict(goal.verdict), *_follow(goal, goal.verdict)]
         case (("baseline" | "after_verdict"), s.SnapshotTaken(None, error)):
             return _halt_without_snapshot(goal, error)
-        case _, s.WorkFailed(reason):
-            return _halt(goal, reason)
         case _:
             return []
 
@@ -103,6 +105,7 @@ def _start_turn(goal: GoalState, user_reply: str) -> list[s.Effect]:
     prompt = turn_prompt(goal, user_reply)
     goal.turns += 1
     goal.turns_left -= 1
+    goal.replayable &= not goal.resumed
     goal.resumed, goal.reason = False, ""
     return _ask(goal, "working", s.TakeTurn(prompt))
 
@@ -116,15 +119,17 @@ def _await_next_turn(goal: GoalState, reason: str) -> list[s.Effect]:
 
 
 def _start_round(goal: GoalState) -> list[s.Effect]:
-    goal.settled, goal.verdict = (), None
-    if goal.left_by_gates and any(map(retries.may_replay, goal.gates)):
+    goal.verdict = None
+    if goal.gates:
         return _ask(goal, "before_gates", s.TakeSnapshot())
     return _start_gates(goal, None)
 
 
 def _start_gates(goal: GoalState, snapshot: Snapshot | None) -> list[s.Effect]:
     unchanged = snapshot is not None and snapshot.head is not None and snapshot == goal.left_by_gates
-    goal.left_by_gates = None
+    unchanged &= goal.replayable
+    goal.settled = ()
+    goal.before_gates, goal.replayable = snapshot.tree if snapshot else None, False
     shown: list[s.Effect] = []
     for gate in goal.gates:
         if (
@@ -147,13 +152,14 @@ def _due_gate(goal: GoalState) -> s.RunGate | None:
 
 def _next_gate(goal: GoalState) -> list[s.Effect]:
     due = _due_gate(goal)
-    return _ask(goal, "gates", due) if due else _ask(goal, "after_gates", s.TakeSnapshot())
+    return _ask(goal, "gates", due) if due else _ask(goal, "after_gates", s.TakeSnapshot(goal.before_gates))
 
 
 def _end_gates(goal: GoalState, taken: s.SnapshotTaken) -> list[s.Effect]:
     if _due_gate(goal):  # the user changed the gates during the snapshot
         return _next_gate(goal)
-    goal.left_by_gates = taken.snapshot
+    goal.left_by_gates, goal.replayable = taken.snapshot, True
+    disturbed = _files_changed_under_gates(goal, taken)
     red = [gate for gate in goal.gates if gate.status != "passed"]
     if exhausted := next(filter(retries.is_exhausted, red), None):
         return _halt(
@@ -166,8 +172,20 @@ def _end_gates(goal: GoalState, taken: s.SnapshotTaken) -> list[s.Effect]:
         return _await_next_turn(goal, f"Still failing: {', '.join(f'`{gate.command}`' for gate in red)}.")
     if taken.snapshot is None:
         return _halt_without_snapshot(goal, taken.error)
-    goal.changed_while_judging = False
+    if disturbed:
+        goal.rechecking = True
+        notice = (
+            f"Files changed while the gates ran, so they run again: {headline(', '.join(sorted(disturbed)))}"
+        )
+        return [s.ShowNotice(notice), *_start_gates(goal, taken.snapshot)]
+    goal.changed_while_judging = goal.rechecking = False
     return _ask_judge(goal)
+
+
+def _files_changed_under_gates(goal: GoalState, taken: s.SnapshotTaken) -> frozenset[str]:
+    """A pass says nothing of an edit that came after it. Files that are new or change twice are output."""
+    goal.gate_outputs |= taken.added | (taken.edited if goal.rechecking else frozenset())
+    return taken.edited - goal.gate_outputs
 
 
 def _ask_judge(goal: GoalState) -> list[s.Effect]:

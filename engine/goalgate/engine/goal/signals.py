@@ -83,6 +83,8 @@ class TurnEnded:
 class SnapshotTaken:
     snapshot: Snapshot | None
     error: str = ""
+    added: frozenset[str] = frozenset()  # paths, since the tree that was asked about
+    edited: frozenset[str] = frozenset()
 
 
 @dataclass
@@ -107,13 +109,6 @@ class JudgeFailed:
     cause: str
 
 
-@dataclass
-class WorkFailed:
-    """The work in hand cannot go on without the user."""
-
-    reason: str
-
-
 # Work. At most one piece is asked for at a time.
 @dataclass
 class TakeTurn:
@@ -122,7 +117,7 @@ class TakeTurn:
 
 @dataclass
 class TakeSnapshot:
-    pass
+    since: str | None = None
 
 
 @dataclass
@@ -165,8 +160,6 @@ Control = (
     | SubgoalsRemoved
     | Spent
 )
-Outcome = (
-    StepAsked | TurnEnded | SnapshotTaken | GateRan | Judged | JudgeUnreadable | JudgeFailed | WorkFailed
-)
+Outcome = StepAsked | TurnEnded | SnapshotTaken | GateRan | Judged | JudgeUnreadable | JudgeFailed
 Work = TakeTurn | TakeSnapshot | RunGate | AskJudge
 Effect = Work | ShowGate | ShowVerdict | ShowNotice

@@ -28,7 +28,11 @@ class GoalState(Goal):
     gates: tuple[GateState, ...] = ()
     phase: Phase = "idle"
     baseline: str | None = None  # the tree before the first turn
-    left_by_gates: Snapshot | None = None  # None forbids a replay
+    before_gates: str | None = None  # the tree when this round began
+    left_by_gates: Snapshot | None = None
+    replayable: bool = False  # the red gates' results still speak for `left_by_gates`
+    gate_outputs: frozenset[str] = frozenset()  # paths that the gates write themselves
+    rechecking: bool = False  # this round repeats one under which files changed
     settled: tuple[str, ...] = ()  # commands of the gates that ran or were replayed in this round
     claim: str = ""  # the worker's final reply
     resumed: bool = False  # the worker has yet to hear of it

@@ -54,7 +54,7 @@ async def ask_judge(
         raise
     except ModelFailed as failure:
         return JudgeFailed(str(failure))
-    if verdict := read_verdict(completion):
+    if verdict := read_verdict(completion, goal.claim):
         return Judged(verdict)
     if completion.cut_off:
         return JudgeUnreadable(f"it was cut off at the output limit of {room:,} tokens", cut_off=True)

@@ -13,7 +13,7 @@ from goalgate.engine.models.messages import Completion
 from goalgate.engine.text import without_thinking
 from goalgate.protocol.types import Verdict, fold_case
 
-_OTHER_THAN_DONE = re.compile(r"""verdict\\?["']\s*:\s*\\?["']\s*(continue|blocked|wait)""", re.IGNORECASE)
+_OTHER_THAN_DONE = re.compile(r"verdict\W*:\W*(continue|blocked|wait)\b", re.IGNORECASE)
 
 
 class VerdictTool(Offered):
@@ -26,22 +26,26 @@ class VerdictTool(Offered):
     evidence: dict[str, str] = Field(default_factory=dict, description="Proof, by criterion id")
 
 
-def read_verdict(completion: Completion) -> Verdict | None:
+def read_verdict(completion: Completion, claim: str) -> Verdict | None:
+    """Read the one place where the judge gave its answer. A draft elsewhere must not stand in for it."""
     reply = completion.message
-    places = [
-        "\n".join(call.arguments for call in reply.tool_calls if call.name == VerdictTool.name),
-        without_thinking(reply.text),
-    ]
-    if not completion.cut_off:  # thinking that was cut off holds drafts, not a decision
-        places += [reply.text, reply.reasoning]
-    for place in places:
-        if verdicts := [verdict for found in json_objects(place) for verdict in _verdicts_in(found)]:
-            # A judge may quote a `done` that the worker wrote. Beside another verdict, that proves nothing.
-            in_doubt = verdicts[-1].verdict == "done" and (
-                _OTHER_THAN_DONE.search(place) or any(verdict.unmet for verdict in verdicts[:-1])
-            )
-            return None if in_doubt else verdicts[-1]
-    return None
+    calls = [call.arguments for call in reply.tool_calls if call.name == VerdictTool.name]
+    thinking = "" if completion.cut_off else f"{reply.reasoning}\n{reply.text}"
+    answer = "\n".join(calls) if calls else without_thinking(reply.text) or thinking
+    verdicts = _verdicts(answer)
+    if not verdicts or verdicts[-1].verdict != "done":
+        return verdicts[-1] if verdicts else None
+    # A judge may quote a `done` that the worker wrote, only to disagree with it.
+    contradicted = _OTHER_THAN_DONE.search(answer) or any(verdict.unmet for verdict in verdicts[:-1])
+    in_prose = not answer.lstrip().removeprefix("```").removeprefix("json").lstrip().startswith("{")
+    may_be_quoted = in_prose and (
+        completion.cut_off or not verdicts[-1].reason or verdicts[-1] in _verdicts(claim)
+    )
+    return None if contradicted or may_be_quoted else verdicts[-1]
+
+
+def _verdicts(text: str) -> list[Verdict]:
+    return list(_verdicts_in(list(json_objects(text))))
 
 
 def _verdicts_in(value: object) -> Iterator[Verdict]:
@@ -55,7 +59,7 @@ def _verdicts_in(value: object) -> Iterator[Verdict]:
         for item in value:
             yield from _verdicts_in(item)
     elif isinstance(value, str) and value.lstrip().startswith("{"):
-        yield from _verdicts_in(list(json_objects(value)))
+        yield from _verdicts(value)
 
 
 def _as_verdict(fields: dict[str, Any]) -> Verdict | None:

@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from goalgate.engine.text import well_formed
 from goalgate.protocol.describe import headline
 from goalgate.protocol.errors import Refused
 
@@ -40,4 +41,4 @@ def error_message(body: str) -> str:
         found = body
     for key in ("error", "message"):
         found = found.get(key, found) if isinstance(found, dict) else found
-    return headline(str(found), 400)
+    return headline(well_formed(str(found)), 400)

@@ -17,6 +17,7 @@ class Client:
     interactive: bool
     can_answer: bool  # an approval
     deliver: Callable[[str, dict[str, Any]], None]  # a session's id and an event
+    input_ended: bool = False  # it still gets its answers, but can neither approve nor attend
 
 
 class Audience:
@@ -28,13 +29,13 @@ class Audience:
 
     @property
     def can_answer(self) -> bool:
-        return any(client.can_answer for client in self.clients)
+        return any(client.can_answer and not client.input_ended for client in self.clients)
 
     def grace_left(self) -> float:
         """How much longer the last interactive client may take to come back, as after a window reload."""
         return 0 if self._left_at is None else max(0, self._left_at + RELOAD_GRACE - self._clock.now())
 
     def recount(self) -> None:
-        attended = any(client.interactive for client in self.clients)
+        attended = any(client.interactive and not client.input_ended for client in self.clients)
         if attended != self.attended:
             self.attended, self._left_at = attended, None if attended else self._clock.now()

@@ -16,6 +16,7 @@ class Directory:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._loaded: dict[str, Session] = {}
+        self._goal_holders: dict[Path, Session] = {}
 
     def create(self, workspace: Path, client: Client, mode: Mode | None) -> Session:
         mode = mode or load_settings(self._services.home.config_file, client.environment).mode
@@ -53,9 +54,8 @@ class Directory:
             states.append(self._loaded[record.id].state() if record.id in self._loaded else record.state())
         return states
 
-    def hush(self, client: Client) -> None:
-        """The client's input has ended. It still gets its answers, but can neither approve nor attend."""
-        client.can_answer = client.interactive = False
+    def end_input(self, client: Client) -> None:
+        client.input_ended = True
         for session in self._loaded.values():
             if client in session.audience.clients:
                 session.audience_changed()
@@ -70,5 +70,5 @@ class Directory:
                 session.goal.apply(SERVER_STOPPED)
 
     def _add(self, record: SessionRecord, last_seq: int) -> Session:
-        session = self._loaded[record.id] = Session(record, last_seq, self._services, self._loaded.values)
+        session = self._loaded[record.id] = Session(record, last_seq, self._services, self._goal_holders)
         return session

@@ -1,6 +1,6 @@
 """Carries out what the goal's machine asks for, and feeds the outcomes back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from goalgate.engine.gates.runner import run_gate
 from goalgate.engine.goal import signals as s
@@ -26,6 +26,7 @@ class GoalDriver:
         self._worker = worker
         self._services = services
         self._snapshots = services.snapshots(journal.record.workspace)
+        self.started_gates: set[str] = set()  # since the user last asked for a run
 
     @property
     def unfinished(self) -> GoalState | None:
@@ -38,7 +39,11 @@ class GoalDriver:
 
     def replace(self, goal: GoalState | None) -> None:
         before, self._record.goal = self._record.goal, goal
-        self._journal.save()
+        try:
+            self._journal.save()
+        except ValueError:
+            self._record.goal = before  # which can still be paused and stored
+            raise
         if _outline(goal) != _outline(before):
             self._journal.emit(GoalEvent(goal=goal.public() if goal else None))
 
@@ -63,10 +68,9 @@ class GoalDriver:
 
     async def step(self, user_reply: str = "") -> str:
         """Take one turn, with its gates and verdict."""
-        goal = self._record.goal
         if user_reply and not self.is_active:  # it was paused while the reply waited, which must not be lost
             return await self._worker.take_turn(user_reply, "user")
-        if goal is None:
+        if (goal := self._record.goal) is None:
             return "The goal was cleared."
 
         def apply(event: s.Control | s.Outcome) -> s.Work | None:
@@ -74,23 +78,28 @@ class GoalDriver:
 
         reply = ""
         self._equipment.on_usage = lambda usage: apply(s.Spent(usage))
-        work = apply(s.StepAsked(user_reply))
+        work = None
         try:
+            work = apply(s.StepAsked(user_reply))
             while work:
                 outcome = await self._perform(work)
                 reply = outcome.reply if isinstance(outcome, s.TurnEnded) else reply
                 work = apply(outcome)
+        except Exception as error:
+            apply(s.Paused(str(as_refusal(error, self._services))))
         finally:
             self._equipment.on_usage = None
             if work:
                 apply(s.Interrupted())
         return f"{reply}\n\n{goal_outcome(self._record.goal or goal)}".strip()
 
-    async def run_gates(self, gates: Sequence[GateState]) -> str:
+    async def run_gates(self, gates: Callable[[], Sequence[GateState]]) -> str:
         """Run gates because the user asked: really, and at no cost in retries."""
         ran = []
-        for gate in gates:
-            result = await self._run_gate(gate)
+        for gate in gates():
+            if gate.command in self.started_gates or not _among(gate, gates()):
+                continue
+            result = await self._run_gate(gate, gates)
             ran.append(after_free_run(gate, result))
             self._journal.emit(GateEvent(gate=ran[-1]))
             self.apply(s.GateChecked(gate.command, result))
@@ -99,46 +108,48 @@ class GoalDriver:
                 for staged in self._record.staged_gates
             )
             self._journal.save()
-        if (goal := self.unfinished) and goal.baseline:
+        if ran and (goal := self.unfinished) and goal.baseline:
             self.apply(s.GatesLeft((await self._snapshot()).snapshot), goal.id)
         return gate_report(ran)
 
     async def _perform(self, work: s.Work) -> s.Outcome:
+        await self._journal.commit()
         goal = self._record.goal
-        assert goal is not None
-        try:
-            await self._journal.commit()
-            match work:
-                case s.TakeTurn(prompt):
-                    return s.TurnEnded(await self._worker.take_turn(prompt, "goal"))
-                case s.TakeSnapshot():
-                    return await self._snapshot()
-                case s.RunGate(gate):
-                    return s.GateRan(gate.command, await self._run_gate(gate))
-                case s.AskJudge():
-                    judge = self._equipment.model("judge")
-                    return await ask_judge(goal, work, judge, self._snapshots, self._equipment.tools())
-        except Exception as error:
-            return s.WorkFailed(str(as_refusal(error, self._services)))
+        assert goal is not None  # clearing it cancels this task, which the commit notices
+        match work:
+            case s.TakeTurn(prompt):
+                return s.TurnEnded(await self._worker.take_turn(prompt, "goal"))
+            case s.TakeSnapshot(since):
+                return await self._snapshot(since)
+            case s.RunGate(gate):
+                return s.GateRan(
+                    gate.command, await self._run_gate(gate, lambda: (self.unfinished or goal).gates)
+                )
+            case s.AskJudge():
+                judge = self._equipment.model("judge")
+                return await ask_judge(goal, work, judge, self._snapshots, self._equipment.tools())
 
-    async def _run_gate(self, gate: Gate) -> GateResult:
+    async def _run_gate(self, gate: Gate, wanted: Callable[[], Sequence[Gate]]) -> GateResult:
+        self.started_gates.add(gate.command)
         self._journal.emit(GateEvent(gate=gate.model_copy(update={**dict(GateResult()), "replayed": False})))
         result = await run_gate(gate, self._equipment.shell())
-        if not self._was_removed(gate):
+        if _among(gate, wanted()):  # the user may have removed it meanwhile
             self._services.board.post(self._record.workspace, gate.command, result.findings)
         if result.hint:
             self._journal.notice(result.hint)
         return result
 
-    def _was_removed(self, gate: Gate) -> bool:
-        goal = self.unfinished
-        return goal is not None and all(kept.command != gate.command for kept in goal.gates)
-
-    async def _snapshot(self) -> s.SnapshotTaken:
+    async def _snapshot(self, since: str | None = None) -> s.SnapshotTaken:
         try:
-            return s.SnapshotTaken(await self._snapshots.take())
+            snapshot = await self._snapshots.take()
+            added, edited = await self._snapshots.changes(since or snapshot.tree, snapshot.tree)
         except GitFailed as error:
             return s.SnapshotTaken(None, str(error))
+        return s.SnapshotTaken(snapshot, added=added, edited=edited)
+
+
+def _among(gate: Gate, gates: Sequence[Gate]) -> bool:
+    return any(other.command == gate.command for other in gates)
 
 
 def _outline(goal: GoalState | None) -> object:

@@ -9,6 +9,7 @@ import anyio
 
 from goalgate.engine.services import Services
 from goalgate.engine.sessions.audience import Client
+from goalgate.engine.text import well_formed
 from goalgate.protocol.errors import INTERNAL_ERROR, Refused
 
 
@@ -22,7 +23,7 @@ class Errand:
     """At most one turn, with its gates and verdict."""
 
     work: Callable[[], Awaitable[str]]
-    client: Client | None = None  # None when the server started it by itself
+    client: Client | None = None  # whose death cancels it
     priority: Priority = Priority.USER
     for_goal: bool = False
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
@@ -79,12 +80,15 @@ class Inbox:
             while errand := self.running:
                 with errand.scope:
                     try:
-                        await anyio.lowlevel.checkpoint_if_cancelled()
+                        await anyio.lowlevel.checkpoint()
                         errand.outcome = await errand.work()
                     except Exception as error:
                         errand.outcome = as_refusal(error, self._services)
                 errand.ended.set()
-                self._pick()
+                try:
+                    self._pick()
+                except Exception as error:
+                    as_refusal(error, self._services)
 
 
 def as_refusal(error: Exception, services: Services) -> Refused:
@@ -92,7 +96,7 @@ def as_refusal(error: Exception, services: Services) -> Refused:
     if isinstance(error, Refused):
         return error
     logging.getLogger(__name__).error("unexpected fault", exc_info=error)
-    cause = f"{type(error).__name__}: {error}".encode(errors="replace").decode()
+    cause = well_formed(f"{type(error).__name__}: {error}")
     return Refused(
         f"Goalgate met a fault ({cause}). {services.home.log_file} has the details.", INTERNAL_ERROR
     )

@@ -10,7 +10,6 @@ from anyio.lowlevel import checkpoint_if_cancelled
 from goalgate.engine.services import Services
 from goalgate.engine.sessions.audience import Audience
 from goalgate.engine.sessions.record import SessionRecord
-from goalgate.protocol.errors import Refused
 from goalgate.protocol.events import DeltaEvent, Event, NoticeEvent
 
 
@@ -69,5 +68,5 @@ class Journal:
         self._commit_is_due = False
         try:
             await self.commit()
-        except Refused as error:
-            logging.getLogger(__name__).error("%s", error)
+        except Exception:
+            logging.getLogger(__name__).exception("a commit failed")

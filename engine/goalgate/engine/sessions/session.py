@@ -1,10 +1,10 @@
 """One conversation in one workspace, and the rules for when it takes a turn."""
 
-from collections.abc import Callable, Iterable
 from functools import partial
+from pathlib import Path
 
 from goalgate.engine.agent.worker import BuiltInWorker
-from goalgate.engine.goal.signals import Attended, Paused
+from goalgate.engine.goal.signals import Attended, Paused, Resumed
 from goalgate.engine.services import Services
 from goalgate.engine.sessions.approvals import Approvals
 from goalgate.engine.sessions.audience import Audience, Client
@@ -23,7 +23,7 @@ class Session:
         record: SessionRecord,
         last_seq: int,
         services: Services,
-        everyone: Callable[[], Iterable["Session"]],
+        holders: dict[Path, "Session"],
     ) -> None:
         self.record = record
         self.services = services
@@ -36,7 +36,7 @@ class Session:
         )
         self.goal = GoalDriver(self.journal, self.equipment, self.worker, services)
         self.inbox = Inbox(services, self._continuation)
-        self._everyone = everyone
+        self._holders = holders  # the session that last took a goal step in each workspace
         self._abandoned = False  # the last interactive client left, and the goal has yet to pause for it
 
     def state(self) -> State:
@@ -66,7 +66,7 @@ class Session:
             for errand in self.inbox.errands:
                 if errand.client is client:
                     self.inbox.cancel(errand)
-                    if errand.for_goal:
+                    if errand.for_goal and (errand is self.inbox.running or not self.audience.attended):
                         self.goal.apply(
                             Paused("The client that asked for the turn is gone. /goal resume carries on.")
                         )
@@ -75,30 +75,37 @@ class Session:
 
     def ask_step(self, client: Client, priority: Priority = Priority.USER, user_reply: str = "") -> Errand:
         self._abandoned = self._abandoned and client.interactive
+        self._holders[self.record.workspace] = self
         return self.inbox.put(Errand(partial(self.goal.step, user_reply), client, priority, for_goal=True))
+
+    def ask_turn(self, client: Client, text: str) -> Errand:
+        async def take_turn() -> str:
+            goal = self.goal.unfinished
+            if not goal or goal.status != "blocked" or self.rival():
+                return await self.worker.take_turn(text, "user")
+            self._holders[self.record.workspace], errand.for_goal = self, True
+            self.goal.apply(Resumed())
+            return await self.goal.step(user_reply=text)
+
+        errand = Errand(take_turn, client)
+        return self.inbox.put(errand)
 
     def rival(self) -> str | None:
         """Say which other session's goal is running in this workspace, if any."""
-        for other in self._everyone():
-            if (
-                other is not self
-                and other.record.workspace == self.record.workspace
-                and other._holds_workspace()
-            ):
-                text = headline(other.record.goal.text) if other.record.goal else ""
-                return (
-                    f'Session {other.record.id} is already running a goal in this workspace: "{text}". '
-                    "Wait for it, pause it there, or use another checkout."
-                )
-        return None
-
-    def _holds_workspace(self) -> bool:
-        return self.goal.is_active and (self.audience.attended or any(e.for_goal for e in self.inbox.errands))
+        holder = self._holders.get(self.record.workspace, self)
+        is_running = holder.audience.attended or any(errand.for_goal for errand in holder.inbox.errands)
+        if holder is self or not (is_running and holder.goal.is_active and holder.record.goal):
+            return None
+        return (
+            f"Session {holder.record.id} is already running a goal in this workspace: "
+            f'"{headline(holder.record.goal.text)}". Wait for it, pause it there, or use another checkout.'
+        )
 
     def _continuation(self) -> Errand | None:
         """The only place where the server starts a turn that nobody asked for."""
         if self.goal.is_active and self.audience.attended:
             if not (rival := self.rival()):
+                self._holders[self.record.workspace] = self
                 return Errand(self.goal.step, priority=Priority.CONTINUATION, for_goal=True)
             self.goal.apply(Paused(rival))
         if self._abandoned and self.goal.is_active:

@@ -66,6 +66,15 @@ class Snapshots:
         patch = await self._store.output("diff-tree", "-r", "--no-ext-diff", *options, before, after)
         return patch.decode(errors="replace")
 
+    async def changes(self, before: str, after: str) -> tuple[frozenset[str], frozenset[str]]:
+        """The paths that were added, and those that were changed or deleted."""
+        fields = (
+            (await self.diff(before, after, "--name-status", "-z")).split("\0") if before != after else []
+        )
+        kinds = dict(zip(fields[1::2], fields[::2], strict=False))
+        added = frozenset(path for path, kind in kinds.items() if kind == "A")
+        return added, frozenset(kinds) - added
+
     def _open_index(self, repository: Repository, create: bool) -> Git:
         index = self._folder / f"index-{short_digest(repository.root)}"
         if create or not self._folder.exists():

@@ -40,6 +40,7 @@ class Hello(Wire):
 
 def run_host(home: Home, seat: Seat, leaves_when_idle: bool) -> None:
     logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
+    logging.getLogger("asyncio").setLevel(logging.ERROR)  # it warns of children that a cancel has reaped
     host = Host(home, Clock())
 
     async def main() -> None:
@@ -80,12 +81,20 @@ class Host:
                     socket_path(self._home).unlink(missing_ok=True)
 
     async def _accept(self, engine: Engine, listener: SocketListener, leaves_when_idle: bool) -> None:
+        async def accept_clients() -> None:
+            while True:
+                try:
+                    tasks.start_soon(self._meet, engine, await listener.accept())
+                except OSError as error:  # out of file descriptors, most likely
+                    _log.error("cannot accept a client: %s", error)
+                    await self._clock.sleep(1)
+
         async def leave_when_idle() -> None:
             await engine.services.activity.wait_until_idle_for(IDLE_SECONDS, self._clock)
             self.stopping.set()
 
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(listener.serve, lambda stream: self._meet(engine, stream))
+            tasks.start_soon(accept_clients)
             if leaves_when_idle:
                 tasks.start_soon(leave_when_idle)
             await self.stopping.wait()

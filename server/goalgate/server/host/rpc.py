@@ -40,7 +40,7 @@ class RpcDialect:
             while (line := await incoming.receive_until(b"\n", MAX_MESSAGE)) != END:
                 if line.strip() and (message := self.decode(line)):
                     await self.handle(message, tasks)
-            self.engine.sessions.hush(self.client)
+            self.engine.sessions.end_input(self.client)
             tasks.start_soon(hang_up_on_death)
             await self._unanswered.wait_until_idle()
             tasks.cancel_scope.cancel()
