@@ -7,6 +7,7 @@ from goalgate.engine.home import Home
 from goalgate.server.client.connect import stop_server
 from goalgate.server.demo.scripted_model import ScriptedModel
 from support.clock import ManualClock, start_host
+from support.editor import Editor
 from support.rig import Rig
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
@@ -57,3 +58,16 @@ def timed_rig(own_rig):
     yield own_rig
     stop_server(home)
     own_rig.host.join()
+
+
+@pytest.fixture
+async def open_editor(rig):
+    editors = []
+
+    async def start(*flags, rig=rig, **settings):
+        editors.append(Editor(rig))
+        return await editors[-1].start(*flags, **settings)
+
+    yield start
+    for editor in editors:
+        await editor.stop()

@@ -1,78 +1,128 @@
+"""Commands, code actions, progress and questions over LSP."""
+
 import asyncio
 import json
+from pathlib import Path
 
 import pytest
-import pytest_lsp
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+from goalgate.protocol.commands import COMMANDS
 from goalgate.server.demo.replies import Say, call
-from support.client import GOALGATE, PATIENCE
-from support.rig import DONE, PYTEST
+from support.rig import DONE, Hold, is_gone, write
+
+RED_UNTIL_FIXED = "grep -q fixed notes || { echo 'notes:1: verify: not fixed'; echo the rest; false; }"
 
 
-@pytest.fixture
-async def editor(rig):
-    """An editor that opened the workspace through a link."""
-    client = pytest_lsp.make_test_lsp_client()
-    client.folder = rig.outside / "linked"
-    client.folder.symlink_to(rig.workspace)
-    client.feature("goalgate/events")(lambda params: None)
-    await client.start_io(GOALGATE, "lsp", env=rig.environment, cwd=rig.outside)
-    params = types.InitializeParams(
-        capabilities=pytest_lsp.client_capabilities("visual-studio-code"), root_uri=client.folder.as_uri()
+async def test_every_command_is_advertised_and_a_refusal_is_an_error(open_editor):
+    editor = await open_editor()
+    assert {command.lsp_command() for command in COMMANDS} < set(
+        editor.capabilities.execute_command_provider.commands
     )
-    client.initialized_with = await client.initialize_session(params)
-    yield client
-    await client.shutdown_session()
-    await client.stop()
+    await editor.command("goal.gate.add", "make test")
+    await editor.command("send", "/goal gate list")
+    assert len(editor.told("1. make test")) == 2
+    with pytest.raises(JsonRpcException, match="There is no gate 2"):
+        await editor.command("goal.gate.remove", number=2)
 
 
-async def command(editor, name, **params):
-    return await editor.workspace_execute_command_async(
-        types.ExecuteCommandParams(f"goalgate.{name}", [params])
-    )
-
-
-async def test_a_gates_diagnostic_appears_and_clears(rig, editor):
-    rig.put("test_sum.py", "def test_sum():\n    assert len('😀') == 2\n")
-    rig.model.worker += [
-        Say("Looks fine."),
-        call("edit", path="test_sum.py", old="== 2", new="== 1"),
-        Say("Fixed."),
-    ]
+async def test_the_code_actions_show_rerun_and_fix(rig, open_editor):
+    rig.model.worker += [write("notes", "fixed\n"), Say("Fixed.")]
     rig.model.judge += [DONE]
-    uri = (editor.folder / "test_sum.py").as_uri()
-    assert "goalgate.goal.gate.add" in editor.initialized_with.capabilities.execute_command_provider.commands
+    editor = await open_editor()
+    await editor.cli("check", "--gate", rig.counting(RED_UNTIL_FIXED))
 
-    await command(editor, "goal.gate.add", command=PYTEST)
-    await command(editor, "goal.set", text="Fix the test")
-    [diagnostic] = editor.diagnostics[uri]
-    assert diagnostic.range == types.Range(types.Position(1, 4), types.Position(1, 25))
-    assert diagnostic.message.startswith("test_sum: AssertionError: assert 1 == 2")
+    async def actions(line):
+        span = types.Range(types.Position(line, 0), types.Position(line, 0))
+        params = types.CodeActionParams(
+            types.TextDocumentIdentifier(editor.uri("notes")), span, types.CodeActionContext([])
+        )
+        return list(await editor.client.text_document_code_action_async(params))
 
-    assert (await command(editor, "goal.step"))["state"]["goal"]["status"] == "done"
-    assert not editor.diagnostics[uri]
+    assert await actions(1) == []
+    fix, rerun, show = await actions(0)
+    shown = await editor.command(show.command, *show.arguments)
+    assert editor.client.shown_documents[0].uri == Path(shown["path"]).as_uri()
+    assert Path(shown["path"]).read_text().endswith("the rest\n")
+    await editor.command(rerun.command, *rerun.arguments)
+    assert rig.runs() == 2
+
+    goal = (await editor.command(fix.command, *fix.arguments))["state"]["goal"]
+    assert (goal["status"], rig.runs(), goal["contract"]["verify"]) == ("done", 3, [])
+    assert goal["text"].startswith("Fix the problem at notes:1.\n```\nverify: not fixed")
+    assert (await editor.diagnostics("notes"), bool(editor.told("Goal done"))) == ([], True)
 
 
-async def test_a_gate_that_fails_in_a_terminal_is_underlined_and_opens_no_session(rig, editor):
-    published = asyncio.ensure_future(editor.wait_for_notification(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS))
-    await asyncio.to_thread(rig.cli, "check", "--gate", "echo notes:1:3: wrong; false")
-    await asyncio.wait_for(published, PATIENCE)
-    [diagnostic] = editor.diagnostics[(editor.folder / "notes").as_uri()]
-    assert (diagnostic.range.start, diagnostic.message) == (types.Position(0, 2), "wrong")
-    assert (await editor.protocol.send_request_async("goalgate/session/list", {"cwd": "."})).sessions == []
+@pytest.mark.parametrize("job", [("check",), ("run", "Fix it")])
+async def test_a_terminals_goal_or_gate_reports_progress_and_can_be_cancelled(rig, open_editor, job):
+    rig.model.worker += [Say("Try.")]
+    editor = await open_editor()
+    terminal = asyncio.ensure_future(editor.cli(*job, "--gate", "echo $$ > ../pid; sleep 600"))
+    [(token, reports)] = await editor.until(lambda: list(editor.client.progress_reports.items()))
+    await editor.until(lambda: reports and "sleep 600" in reports[-1].message)
+    gate = await asyncio.to_thread(rig.pid_from, "pid")
+    assert reports[0].cancellable
+    editor.client.window_work_done_progress_cancel(types.WorkDoneProgressCancelParams(token))
+    assert ((await terminal).returncode != 0, is_gone(gate)) == (True, True)
+    await editor.until(lambda: reports[-1].kind == "end")
 
 
-async def test_removing_a_gate_clears_it_and_a_refusal_is_an_error(editor):
-    uri = (editor.folder / "notes").as_uri()
-    await command(editor, "goal.gate.add", command="echo notes:1: wrong; false")
-    await command(editor, "goal.gate.run")
-    assert editor.diagnostics[uri]
-    await command(editor, "goal.gate.remove", number=1)
-    assert not editor.diagnostics[uri]
-    with pytest.raises(JsonRpcException, match="There is no gate 1"):
-        await command(editor, "goal.gate.remove", number=1)
+async def test_approvals_are_asked_in_the_editor_and_again_after_a_reload(rig, open_editor):
+    rig.model.worker += [call("shell", command="touch wrong"), write("notes", "fixed\n"), Say("Fixed.")]
+    rig.model.judge += [DONE]
+    editor = await open_editor("--interactive", GOALGATE_MODE="ask")
+    editor.answers += ["Deny", None]
+    turn = asyncio.ensure_future(editor.command("goal.set", "Fix it"))
+    await editor.until(lambda: editor.told("The worker is waiting"))
+    assert editor.questions == [
+        "Goalgate asks to run: touch wrong",
+        "Goalgate asks to write: notes\n-first\n+fixed",
+    ]
+    await editor.stop()
+    await asyncio.gather(turn, return_exceptions=True)
+
+    reloaded = await open_editor("--interactive")
+    reloaded.answers += ["Approve"]
+    await reloaded.command("goal.status")
+    await reloaded.until(lambda: reloaded.told("Goal done"))
+    assert ((rig.workspace / "notes").read_text(), (rig.workspace / "wrong").exists()) == ("fixed\n", False)
+
+
+async def test_the_editor_is_asked_to_trust_goalgate_toml(rig, open_editor):
+    rig.put("goalgate.toml", f"[[gates]]\ncommand = '{rig.counting('true')}'\n")
+    editor = await open_editor()
+    editor.answers += ["Cancel", "Trust"]
+    with pytest.raises(JsonRpcException, match="goalgate trust"):
+        await editor.command("check")
+    assert (rig.runs(), rig.counting("true") in editor.questions[0]) == (0, True)
+    await editor.command("check")
+    assert ((await editor.cli("check")).returncode, rig.runs()) == (0, 2)
+
+
+async def test_gates_run_on_save_only_if_asked_and_not_under_a_goal(rig, open_editor):
+    editor = await open_editor()
+    await editor.command("goal.gate.add", rig.counting(RED_UNTIL_FIXED))
+    editor.open("notes")
+    editor.save("notes")
+    await editor.command("goal.gate.run")
+    assert rig.runs() == 1
+
+    settings = types.DidChangeConfigurationParams({"goalgate": {"runOnSave": True}})
+    editor.client.workspace_did_change_configuration(settings)
+    editor.type("notes", (0, 0), (0, 5), "fixed")
+    editor.save("notes")
+    await editor.until(lambda: not editor.client.diagnostics[editor.uri("notes")])
+
+    rig.model.worker += [hold := Hold()]
+    rig.model.judge += [DONE]
+    turn = asyncio.ensure_future(editor.command("goal.set", "Keep it green"))
+    await asyncio.to_thread(hold.reached)
+    editor.save("notes")
+    await editor.settle()
+    hold.release()
+    await turn
+    assert rig.runs() == 3
 
 
 @pytest.mark.parametrize(("methods", "code"), [(["shutdown", "exit"], 0), (["exit"], 1)])

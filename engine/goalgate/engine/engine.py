@@ -13,12 +13,16 @@ from pydantic import ValidationError
 from goalgate.engine.clock import Clock
 from goalgate.engine.commands import conversation, gates, goals  # noqa: F401  (they fill HANDLERS)
 from goalgate.engine.commands.table import HANDLERS, Answer
+from goalgate.engine.gates.board import Board
 from goalgate.engine.gates.check import plan_check, run_check
+from goalgate.engine.gates.suggestions import suggest_gates
 from goalgate.engine.home import Home
+from goalgate.engine.models.endpoints import find_endpoint
 from goalgate.engine.services import Services
 from goalgate.engine.sessions.audience import Client
 from goalgate.engine.sessions.directory import Directory
 from goalgate.engine.sessions.session import Session
+from goalgate.engine.settings import load_settings
 from goalgate.engine.store import open_store
 from goalgate.engine.text import well_formed
 from goalgate.engine.workspace import project_file
@@ -26,7 +30,7 @@ from goalgate.protocol import methods as m
 from goalgate.protocol.commands import COMMANDS, Command
 from goalgate.protocol.errors import INVALID_PARAMS, METHOD_NOT_FOUND, Refused, explain_invalid
 from goalgate.protocol.slash import parse_slash
-from goalgate.protocol.types import Reply
+from goalgate.protocol.types import Reply, Setup
 
 Result = dict[str, Any]
 Finish = Callable[[], Awaitable[Result]]
@@ -38,7 +42,8 @@ _COMMANDS = {command.method(): command for command in COMMANDS}
 @asynccontextmanager
 async def open_engine(home: Home, clock: Clock) -> AsyncIterator["Engine"]:
     async with open_store(home.database) as store:
-        services = Services(home, clock, store, anyio.create_task_group())
+        services = Services(home, clock, store, anyio.create_task_group(), Board(home, store))
+        await services.board.load()
         try:
             async with services.tasks:
                 yield Engine(services)
@@ -98,15 +103,33 @@ class Engine:
                 return {"sessions": [state.to_json() for state in states]}
             case m.WorkspaceCheck():
                 workspace = _workspace(client, request)
-                specs = await plan_check(workspace, request, self.services.store)
-                shell = self.services.shell(workspace, client.environment)
-                return partial(run_check, specs, shell, self.services.board)
+                specs = await plan_check(workspace, request, self.services)
+                return partial(
+                    run_check, specs, self.services.shell(workspace, client.environment), self.services
+                )
+            case m.WorkspaceClear():
+                self.services.board.clear(_workspace(client, request))
+                return {}
             case m.WorkspaceTrust():
-                project = await project_file.trust(_workspace(client, request), self.services.store)
+                project = await project_file.trust(
+                    _workspace(client, request), self.services.store, request.digest
+                )
                 return {"gates": [gate.to_json() for gate in project.gates]}
+            case m.WorkspaceInspect():
+                return self._inspect(client, _workspace(client, request)).to_json()
             case _:
                 raise NotImplementedError(request.name)
         return session.state().to_json()
+
+    def _inspect(self, client: Client, workspace: Path) -> Setup:
+        settings = load_settings(self.services.home.config_file, client.environment)
+        setup = Setup(model=settings.model, suggested_gates=tuple(suggest_gates(workspace)))
+        setup.file_gates = tuple(gate.command for gate in project_file.read_project_file(workspace).gates)
+        try:
+            find_endpoint("worker", settings, client.environment)
+        except Refused as problem:
+            setup.model_problem = str(problem)
+        return setup
 
     async def _send(self, client: Client, session_id: str, what: Command | str) -> Result | Finish:
         session = await self.sessions.use(session_id, client)
@@ -120,7 +143,7 @@ class Engine:
 
 async def _reply(session: Session, answer: Answer) -> Result:
     try:
-        text = answer if isinstance(answer, str) else await answer.result()
+        text = answer if isinstance(answer, str) else await answer()
         return Reply(text=text, state=session.state()).to_json()
     finally:
         await session.journal.commit()

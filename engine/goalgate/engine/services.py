@@ -11,7 +11,9 @@ from goalgate.engine.clock import Clock
 from goalgate.engine.gates.board import Board
 from goalgate.engine.home import Home
 from goalgate.engine.store import Store
+from goalgate.engine.underway import Underway
 from goalgate.engine.waiting import Activity
+from goalgate.engine.workspace.buffers import Editors
 from goalgate.engine.workspace.shell import Shell
 from goalgate.engine.workspace.snapshots import Snapshots
 
@@ -25,7 +27,9 @@ class Services:
     clock: Clock
     store: Store
     tasks: TaskGroup
-    board: Board = field(default_factory=Board)
+    board: Board
+    underway: Underway = field(default_factory=Underway)
+    editors: Editors = field(default_factory=Editors)
     activity: Activity = field(default_factory=Activity)
     _snapshots: dict[Path, Snapshots] = field(default_factory=dict)
     _transport: "Transport | None" = None

@@ -21,6 +21,7 @@ MIGRATIONS = [
     CREATE TABLE events (session TEXT, seq INTEGER, body TEXT, PRIMARY KEY (session, seq));
     CREATE TABLE grants (workspace TEXT, kind TEXT, subject TEXT, PRIMARY KEY (workspace, kind, subject));
     """,
+    "CREATE TABLE red_gates (workspace TEXT, command TEXT, body TEXT, PRIMARY KEY (workspace, command));",
 ]
 
 
@@ -41,6 +42,12 @@ class Store:
 
     def grant(self, workspace: Path, kind: str, subject: str) -> None:
         self._queue("REPLACE INTO grants VALUES (?, ?, ?)", str(workspace), kind, subject)
+
+    def put_red_gate(self, workspace: Path, command: str, body: str) -> None:
+        self._queue("REPLACE INTO red_gates VALUES (?, ?, ?)", str(workspace), command, body)
+
+    def delete_red_gate(self, workspace: Path, command: str) -> None:
+        self._queue("DELETE FROM red_gates WHERE workspace = ? AND command = ?", str(workspace), command)
 
     async def commit(self) -> None:
         with anyio.CancelScope(shield=True):
@@ -78,6 +85,9 @@ class Store:
         return int(
             (await self._column("SELECT coalesce(max(seq), 0) FROM events WHERE session = ?", session_id))[0]
         )
+
+    async def red_gates(self) -> list[str]:
+        return await self._column("SELECT body FROM red_gates")
 
     async def is_granted(self, workspace: Path, kind: str, subject: str) -> bool:
         query = "SELECT 1 FROM grants WHERE workspace = ? AND kind = ? AND subject = ?"

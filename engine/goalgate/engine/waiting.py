@@ -1,6 +1,7 @@
 """Sleeping until something changes, so that nothing has to poll."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import anyio
@@ -21,6 +22,15 @@ class Signal:
     def next(self) -> anyio.Event:
         """Set by the next notice. Take it before any `await`, and none is missed."""
         return self._event
+
+
+class Watchers(list[Callable[[], None]]):
+    def notify(self) -> None:
+        for watcher in self[:]:
+            try:
+                watcher()
+            except Exception:  # one editor's trouble must not reach whoever made the change
+                logging.getLogger(__name__).exception("a watcher failed")
 
 
 class Activity:

@@ -131,7 +131,7 @@ class GateAdd(Command, GateSpec):
 
     name = "goal gate add"
     argument = "command"
-    options = ("timeout", "retries", "always")
+    options = ("timeout", "retries", "always", "report")
 
 
 class GateList(Command):

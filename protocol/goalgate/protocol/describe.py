@@ -37,7 +37,8 @@ def gate_line(gate: Gate) -> str:
 def finding_line(finding: Finding) -> str:
     place = ":".join(str(part) for part in (finding.path, finding.line, finding.column) if part)
     said = headline(finding.message.partition("\n")[0], 200)
-    return f"{place}: {said} ({finding.test})" if finding.test else f"{place}: {said}"
+    level = "" if finding.severity == "error" else f"{finding.severity}: "
+    return f"{place}: {level}{said}" + (f" ({finding.test})" if finding.test else "")
 
 
 def gate_report(gates: Sequence[Gate]) -> str:

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from goalgate.protocol.types import GateSpec, Mode, Text, Wire
 
+SAVE_REQUEST = "goalgate/editor/save"  # from the server to an editor with its own interface
 METHODS: list[type["Method"]] = []
 
 
@@ -81,16 +82,32 @@ class SessionSend(Method, InSession):
 
 
 class WorkspaceCheck(Method, InWorkspace):
-    """Run the workspace's gates, and those given, once."""
+    """Run the gates of `goalgate.toml` and those given, once. With `only`, just those given."""
 
     name = "goalgate/workspace/check"
     result = "{gates: [Gate]}"
     gates: tuple[GateSpec, ...] = ()
+    only: bool = False
     trust: bool = False
+
+
+class WorkspaceClear(Method, InWorkspace):
+    """Forget the workspace's gate results, which clears their diagnostics."""
+
+    name = "goalgate/workspace/clear"
+    result = "{}"
+
+
+class WorkspaceInspect(Method, InWorkspace):
+    """Say whether this client has a usable model, and which gates the project has or suggests."""
+
+    name = "goalgate/workspace/inspect"
+    result = "Setup"
 
 
 class WorkspaceTrust(Method, InWorkspace):
     """Trust the present content of the workspace's `goalgate.toml`."""
 
     name = "goalgate/workspace/trust"
-    result = "{gates: [{command, timeout, retries, always}]}"
+    result = "{gates: [{command, …}]}"
+    digest: str | None = None  # of the content that the user was shown

@@ -1,5 +1,6 @@
 """What clients see of sessions, goals and gates."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
@@ -54,13 +55,29 @@ class Usage(Wire):
         return Usage(**{name: getattr(self, name) + getattr(other, name) for name in Usage.model_fields})
 
 
-class Finding(Wire):
+class Related(Wire):
+    """Another frame of a failure. Its path is absolute if it lies outside the workspace."""
+
     path: str
     line: int
-    column: int | None = None
-    severity: Literal["error", "warning", "info"] = "error"
+    column: int | None = None  # in characters, from 1
     message: str
+
+
+class Finding(Related):
+    severity: Literal["error", "warning", "info"] = "error"
     test: str | None = None
+    related: tuple[Related, ...] = ()
+
+
+def _require_path_group(pattern: str) -> str:
+    try:
+        groups = re.compile(pattern).groupindex
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"is not a regular expression: {error}") from None
+    if "path" not in groups:
+        raise ValueError(r"needs named groups, like (?P<path>\S+) line (?P<line>\d+): (?P<message>.*)")
+    return pattern
 
 
 class GateSpec(Wire):
@@ -72,6 +89,8 @@ class GateSpec(Wire):
     timeout: Seconds = 300
     retries: int = Field(default=3, ge=0)
     always: bool = False
+    report: Text | None = None  # the JUnit XML or SARIF that it writes; may be a glob
+    pattern: Annotated[str, AfterValidator(_require_path_group)] | None = None
 
 
 class GateResult(Wire):
@@ -82,6 +101,7 @@ class GateResult(Wire):
     error: str | None = None  # why there is no exit code
     hint: str | None = None  # for the user
     output: str = ""  # the last 3 KB
+    output_file: str | None = None  # the whole of a red gate's output, until the gate runs again
     seconds: float = 0
     findings: tuple[Finding, ...] = ()
 
@@ -89,6 +109,9 @@ class GateResult(Wire):
 class Gate(GateResult, GateSpec):
     attempts: int = 0  # failures in a row that spent a retry
     replayed: bool = False
+
+    def spec(self) -> GateSpec:
+        return GateSpec(**self.model_dump(include=set(GateSpec.model_fields), exclude_defaults=True))
 
 
 class Criterion(Wire):
@@ -154,6 +177,22 @@ class State(Wire):
     approval: Approval | None = None
     usage: dict[Role, Usage]
     updated_at: float
+
+
+class EditorOptions(Wire):
+    """An editor's `initializationOptions`, or its settings."""
+
+    run_on_save: bool = False
+    own_interface: bool = (
+        False  # it shows answers and approvals, registers the commands, and saves on request
+    )
+
+
+class Setup(Wire):
+    model: str
+    model_problem: str | None = None  # why the model cannot be used, if so
+    file_gates: tuple[str, ...] = ()  # in goalgate.toml
+    suggested_gates: tuple[str, ...] = ()
 
 
 class Reply(Wire):

@@ -11,6 +11,7 @@ from goalgate.engine.agent.tools.files import Read
 from goalgate.engine.agent.tools.search import Search
 from goalgate.engine.models.client import Model
 from goalgate.engine.models.messages import Completion, Message, Request
+from goalgate.engine.workspace.buffers import Buffers, Editors
 
 MAX_MODEL_CALLS = 25
 _TOOLS: tuple[type[Tool], ...] = (Read, Search)
@@ -25,7 +26,7 @@ async def consult(
     max_tokens: int | None = None,
 ) -> Completion:
     """Return the reply that calls `answer` or no tool at all, or the last one if it never stops looking."""
-    context = replace(context, permit=_refuse)
+    context = replace(context, permit=_refuse, buffers=Buffers(Editors()))  # the disk, as gates see it
     tools = tuple(tool.specification() for tool in (*_TOOLS, answer))
     messages = [Message(role="system", text=system, tools=tools), Message(role="user", text=question)]
     for calls_left in reversed(range(MAX_MODEL_CALLS)):

@@ -1,7 +1,6 @@
 """The commands that steer a turn."""
 
 from goalgate.engine.commands.table import Answer, handles
-from goalgate.engine.goal.signals import Paused
 from goalgate.engine.sessions.audience import Client
 from goalgate.engine.sessions.session import Session
 from goalgate.protocol import commands as c
@@ -15,11 +14,9 @@ _MODE_MEANINGS = {
 
 @handles(c.Stop)
 async def stop(session: Session, client: Client, command: c.Stop) -> Answer:
-    had_goal, running = session.goal.is_active, session.inbox.running
-    session.goal.apply(Paused("You stopped it. /goal resume carries on."))
-    if running is None:
+    had_goal = session.goal.is_active
+    if not (running := session.stop()):
         return "The goal is paused." if had_goal else "Nothing is running."
-    session.inbox.cancel(running)
     return running.answered_with("Stopped. The goal is paused." if had_goal else "Stopped.")
 
 

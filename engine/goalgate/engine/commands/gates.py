@@ -89,5 +89,4 @@ def _remove(session: Session, gates: Sequence[GateState]) -> None:
         gate for gate in session.record.staged_gates if gate.command not in commands
     )
     session.journal.save()
-    for command in commands:
-        session.services.board.post(session.record.workspace, command, ())
+    session.services.board.clear(session.record.workspace, commands)

@@ -95,6 +95,14 @@ async def resume(session: Session, client: Client, command: c.GoalResume) -> Ans
 @handles(c.GoalStep)
 async def step(session: Session, client: Client, command: c.GoalStep) -> Answer:
     goal = _unfinished(session)
+
+    async def once_woken() -> str:
+        while session.record.goal and session.record.goal.status == "waiting":
+            await session.goal.changed.next().wait()
+        return await session.ask_step(client, Priority.CONTINUATION)()
+
+    if goal.status == "waiting":
+        return once_woken
     if goal.status != "active":
         raise Refused(f"The goal is {goal.status}, so it takes no step until /goal resume. {goal.reason}")
     _require_ready(session)
@@ -109,8 +117,9 @@ async def clear(session: Session, client: Client, command: c.GoalClear) -> Answe
     for errand in session.inbox.errands:
         if errand.for_goal:
             session.inbox.cancel(errand)
-    for gate in goal.gates if goal else ():
-        session.services.board.post(session.record.workspace, gate.command, ())
+    session.services.board.clear(
+        session.record.workspace, [gate.command for gate in goal.gates] if goal else []
+    )
     return "Goal cleared." if goal else "Draft dropped." if draft else NO_GOAL
 
 

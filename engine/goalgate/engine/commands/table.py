@@ -4,12 +4,11 @@ from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 from goalgate.engine.sessions.audience import Client
-from goalgate.engine.sessions.inbox import Errand
 from goalgate.engine.sessions.session import Session
 from goalgate.protocol.commands import Command
 
-# A handler acts at once. It returns its answer, or the errand whose end gives the answer.
-Answer = str | Errand
+# A handler acts at once. It returns its answer, or how to wait for it.
+Answer = str | Callable[[], Awaitable[str]]
 AnyCommand = TypeVar("AnyCommand", bound=Command)
 Handler = Callable[[Session, Client, AnyCommand], Awaitable[Answer]]
 

@@ -1,13 +1,16 @@
-"""`goalgate check`: the gates once, with no session and no model."""
+"""`goalgate check`: the gates once, with no model."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from goalgate.engine.gates.board import Board
-from goalgate.engine.gates.runner import run_gate
+import anyio
+
 from goalgate.engine.goal.state import with_gates
-from goalgate.engine.store import Store
+from goalgate.engine.services import Services
+from goalgate.engine.underway import Job
+from goalgate.engine.workspace.git import GitFailed
 from goalgate.engine.workspace.project_file import FILE_NAME, read_trusted
 from goalgate.engine.workspace.shell import Shell
 from goalgate.protocol.errors import Refused
@@ -15,17 +18,29 @@ from goalgate.protocol.methods import WorkspaceCheck
 from goalgate.protocol.types import Gate, GateSpec
 
 
-async def plan_check(workspace: Path, request: WorkspaceCheck, store: Store) -> list[GateSpec]:
-    project = await read_trusted(workspace, store, trust_once=request.trust)
-    if not project.gates and not request.gates:
+async def plan_check(workspace: Path, request: WorkspaceCheck, services: Services) -> list[GateSpec]:
+    from_file = [] if request.only else (await read_trusted(workspace, services.store, request.trust)).gates
+    if not from_file and not request.gates:
         raise Refused(f"There is no gate to run. Pass --gate COMMAND, or add [[gates]] to {FILE_NAME}.")
-    return [gate.spec() for gate in with_gates((), [*project.gates, *request.gates])]
+    return [gate.spec() for gate in with_gates((), [*from_file, *request.gates])]
 
 
-async def run_check(specs: Sequence[GateSpec], shell: Shell, board: Board) -> dict[str, Any]:
-    gates = []
-    for spec in specs:
-        result = await run_gate(spec, shell)
-        board.post(shell.cwd, spec.command, result.findings)
-        gates.append(Gate(**dict(spec), **dict(result)).to_json())
-    return {"gates": gates}
+async def run_check(specs: Sequence[GateSpec], shell: Shell, services: Services) -> dict[str, Any]:
+    gates, tree = [], None
+    with (
+        anyio.CancelScope() as scope,
+        services.underway.show(Job(shell.cwd, "Gates", scope.cancel)) as report,
+    ):
+        try:
+            for spec in specs:
+                report(spec.command)
+                gates.append(Gate(**dict(spec), **dict(await services.board.run(spec, shell))))
+            if any(gate.status == "failed" for gate in gates):
+                with suppress(GitFailed):
+                    tree = (await services.snapshots(shell.cwd).take()).tree
+        finally:
+            services.board.settle(shell.cwd, tree)
+    await services.store.commit()
+    if scope.cancelled_caught:
+        raise Refused("The check was cancelled from an editor.")
+    return {"gates": [gate.to_json() for gate in gates]}

@@ -1,27 +1,54 @@
-"""Run a gate for real."""
+"""Run a gate for real, and read its findings."""
 
-import anyio
+from anyio.to_thread import run_sync
 
-from goalgate.engine.gates.findings import read_findings
+from goalgate.engine.findings.failures import Failure, distinct
+from goalgate.engine.findings.output import read_output
+from goalgate.engine.findings.own_pattern import match_own_pattern
+from goalgate.engine.findings.places import Places
+from goalgate.engine.findings.reports import BadReport, Stamps, read_reports, report_stamps
 from goalgate.engine.text import last_bytes, well_formed
 from goalgate.engine.workspace.shell import Shell
-from goalgate.protocol.types import GateResult, GateSpec
+from goalgate.protocol.types import Finding, GateResult, GateSpec
 
 OUTPUT_TAIL_BYTES = 3 * 1024
 _NOT_RUNNABLE = (126, 127)
 
 
-async def run_gate(gate: GateSpec, shell: Shell) -> GateResult:
+async def run_gate(gate: GateSpec, shell: Shell) -> tuple[GateResult, str]:
+    """Return the result, and all the output that was kept."""
+    old_reports = await run_sync(report_stamps, shell.cwd, gate.report) if gate.report else {}
     ran = await shell.run(gate.command, gate.timeout)
-    passed = ran.exit_code == 0
-    findings = () if passed else await anyio.to_thread.run_sync(read_findings, ran.output, shell.cwd)
-    hint = f"The shell could not run a command. Its PATH is: {shell.environment.get('PATH', '(not set)')}"
-    return GateResult(
-        status="passed" if passed else "failed",
+    result = GateResult(
+        status="passed" if ran.exit_code == 0 else "failed",
         exit_code=ran.exit_code,
         error=ran.error,
-        hint=well_formed(hint) if ran.exit_code in _NOT_RUNNABLE else None,
         output=last_bytes(ran.output, OUTPUT_TAIL_BYTES),
         seconds=ran.seconds,
-        findings=findings,
     )
+    if result.status == "passed":
+        return result, ran.output
+    places = await run_sync(Places, shell.cwd, gate.command, ran.output)
+    try:
+        result.findings = await _declared_findings(gate, shell, ran.output, old_reports, places)
+    except BadReport as problem:
+        result.hint = well_formed(str(problem))
+    result.findings = result.findings or await run_sync(
+        read_output, ran.output, places, abandon_on_cancel=True
+    )
+    if ran.exit_code in _NOT_RUNNABLE:
+        path = well_formed(shell.environment.get("PATH", "(not set)"))
+        result.hint = f"The shell could not run a command. Its PATH is: {path}"
+    return result, ran.output
+
+
+async def _declared_findings(
+    gate: GateSpec, shell: Shell, output: str, old_reports: Stamps, places: Places
+) -> tuple[Finding, ...]:
+    """From the gate's own report and pattern, which take the place of the built-in formats."""
+    matches = await match_own_pattern(gate.pattern, output, shell.clock) if gate.pattern else []
+    reported = (
+        await run_sync(read_reports, shell.cwd, gate.report, old_reports, places) if gate.report else ()
+    )
+    matched = (Failure.from_groups(groups).finding(places) for groups in matches)
+    return await run_sync(distinct, (finding for group in (reported, matched) for finding in group))

@@ -11,17 +11,20 @@ from goalgate.protocol.types import Criterion
 def apply_control(goal: GoalState, event: s.Control) -> None:
     match event:
         case s.Paused(reason, unattended):
-            if goal.status == "active" or (goal.paused_unattended and not unattended):
+            if goal.status in ("active", "waiting") or (goal.paused_unattended and not unattended):
                 pause(goal, reason)
                 goal.paused_unattended = unattended
         case s.Attended():
             if goal.paused_unattended:
                 goal.status, goal.reason, goal.paused_unattended = "active", "", False
+        case s.Woken():
+            if goal.status == "waiting":
+                goal.status, goal.reason = "active", ""
         case s.Resumed(max_turns):
             goal.status, goal.reason, goal.paused_unattended = "active", "", False
             goal.turns_left = goal.max_turns = max_turns or goal.max_turns
             goal.gates = tuple(gate.model_copy(update={"attempts": 0}) for gate in goal.gates)
-            goal.resumed = True
+            goal.resumed, goal.gates_owed = True, False
         case s.Interrupted():
             drop_work(goal)
         case s.GatesAdded(specs):

@@ -40,16 +40,16 @@ def _apply_outcome(goal: GoalState, event: s.Outcome) -> list[s.Effect]:
         case "idle", s.StepAsked() if goal.status == "active":
             if goal.baseline is None:
                 return _ask(goal, "baseline", s.TakeSnapshot())
-            return _start_turn(goal, event.user_reply)
+            return _check(goal, event.unsaved) if goal.gates_owed else _start_turn(goal, event.user_reply)
         case "before_gates", s.SnapshotTaken(snapshot):
             return _start_gates(goal, snapshot)
         case "baseline", s.SnapshotTaken(Snapshot(tree=tree)):
             goal.baseline = tree
             return _start_turn(goal, "")
-        case "working", s.TurnEnded(reply):
+        case "working", s.TurnEnded(reply, unsaved):
             goal.claim, goal.rechecking = reply, False
             goal.judge_unreadable = goal.judge_failed = goal.judge_outdated = 0
-            return _start_round(goal)
+            return _check(goal, unsaved)
         case "gates", s.GateRan(command, result):
             gate = replace_gate(goal, command, lambda gate: retries.after_counted_run(gate, result))
             if gate is None:
@@ -115,6 +115,17 @@ def _await_next_turn(goal: GoalState, reason: str) -> list[s.Effect]:
         used = counted(goal.max_turns, "turn")
         return _halt(goal, f"The goal has used its {used}. /goal resume renews them. {reason}".strip())
     goal.phase, goal.reason = "idle", reason
+    return []
+
+
+def _check(goal: GoalState, unsaved: tuple[str, ...]) -> list[s.Effect]:
+    goal.gates_owed = bool(unsaved)
+    if not unsaved:
+        return _start_round(goal)
+    goal.status, goal.phase = "waiting", "idle"
+    goal.reason = (
+        f"Save {', '.join(unsaved)} in your editor. The worker's edit is there, and gates see only the disk."
+    )
     return []
 
 

@@ -3,8 +3,8 @@
 import re
 
 from goalgate.engine.goal.state import GoalState
-from goalgate.protocol.describe import contract_lines, criteria_lines, gate_outcome
-from goalgate.protocol.types import Gate, Goal, Verdict
+from goalgate.protocol.describe import contract_lines, criteria_lines, gate_outcome, headline
+from goalgate.protocol.types import Finding, Gate, GateSpec, Goal, Verdict
 
 _OPENING = "The user has set a goal. Work until every criterion is met."
 _CONTINUING = "The goal is not met yet. Carry on."
@@ -35,6 +35,17 @@ def terms(goal: Goal) -> str:
     """The criteria and the contract, as both worker and judge get them."""
     contract = contract_lines(goal.contract, ("constraints", "boundaries", "stop_when"))
     return f"Criteria:\n{criteria_lines(goal.criteria)}" + (contract and f"\n\nContract:\n{contract}")
+
+
+def fix_goal(gate: GateSpec, finding: Finding | None) -> str:
+    """A goal made from a diagnostic. The tool's words are quoted, so that none can become a contract line."""
+    if finding is None:
+        return f"Make the check `{headline(gate.command)}` pass by fixing the cause."
+    what = f"the failure of {finding.test}" if finding.test else "the problem"
+    return (
+        f"Fix {what} at {finding.path}:{finding.line}.\n{fenced(finding.message)}\n"
+        "constraints: fix the cause, and do not weaken or remove the check that found it"
+    )
 
 
 def fenced(text: str) -> str:

@@ -24,6 +24,11 @@ class Attended:
 
 
 @dataclass
+class Woken:
+    """What the goal waited for has happened."""
+
+
+@dataclass
 class Interrupted:
     """The work in hand was cancelled, and no outcome will come."""
 
@@ -72,11 +77,13 @@ class Spent:
 @dataclass
 class StepAsked:
     user_reply: str = ""
+    unsaved: tuple[str, ...] = ()  # files that the worker edited in an editor that has yet to save them
 
 
 @dataclass
 class TurnEnded:
     reply: str
+    unsaved: tuple[str, ...] = ()
 
 
 @dataclass
@@ -151,6 +158,7 @@ Control = (
     Paused
     | Resumed
     | Attended
+    | Woken
     | Interrupted
     | GatesAdded
     | GatesRemoved

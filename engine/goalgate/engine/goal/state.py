@@ -20,9 +20,6 @@ class GateState(Gate):
     finding_keys: tuple[str, ...] = ()  # of the last counted run
     seen_finding_sets: tuple[str, ...] = ()
 
-    def spec(self) -> GateSpec:
-        return GateSpec(**self.model_dump(include=set(GateSpec.model_fields), exclude_defaults=True))
-
 
 class GoalState(Goal):
     gates: tuple[GateState, ...] = ()
@@ -35,6 +32,7 @@ class GoalState(Goal):
     rechecking: bool = False  # this round repeats one under which files changed
     settled: tuple[str, ...] = ()  # commands of the gates that ran or were replayed in this round
     claim: str = ""  # the worker's final reply
+    gates_owed: bool = False  # the last turn's round was put off, so the next step begins with it
     resumed: bool = False  # the worker has yet to hear of it
     paused_unattended: bool = False
     subgoals_added: int = 0

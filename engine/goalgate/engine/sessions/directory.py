@@ -17,6 +17,7 @@ class Directory:
         self._services = services
         self._loaded: dict[str, Session] = {}
         self._goal_holders: dict[Path, Session] = {}
+        services.editors.watchers.append(self._buffers_changed)
 
     def create(self, workspace: Path, client: Client, mode: Mode | None) -> Session:
         mode = mode or load_settings(self._services.home.config_file, client.environment).mode
@@ -68,6 +69,10 @@ class Directory:
         for session in self._loaded.values():
             if session.goal.is_active:
                 session.goal.apply(SERVER_STOPPED)
+
+    def _buffers_changed(self) -> None:
+        for session in self._loaded.values():
+            session.buffers_changed()
 
     def _add(self, record: SessionRecord, last_seq: int) -> Session:
         session = self._loaded[record.id] = Session(record, last_seq, self._services, self._goal_holders)

@@ -10,6 +10,7 @@ from goalgate.engine.services import Services
 from goalgate.engine.sessions.approvals import Approvals
 from goalgate.engine.sessions.journal import Journal
 from goalgate.engine.settings import Settings, load_settings
+from goalgate.engine.workspace.buffers import Buffers
 from goalgate.engine.workspace.shell import Shell
 from goalgate.protocol.types import Role, Usage
 
@@ -30,6 +31,7 @@ class Equipment:
         self._approvals = approvals
         self._services = services
         self.environment: Mapping[str, str] | None = None  # never stored, so None after a restart
+        self.buffers = Buffers(services.editors)
         self.on_usage: Callable[[Usage], object] | None = None
 
     def settings(self) -> Settings:
@@ -57,5 +59,8 @@ class Equipment:
 
     def tools(self) -> ToolContext:
         return ToolContext(
-            self.shell(), self._services.home.outputs / self._journal.record.id, self._approvals.permit
+            self.shell(),
+            self._services.home.outputs / self._journal.record.id,
+            self._approvals.permit,
+            self.buffers,
         )

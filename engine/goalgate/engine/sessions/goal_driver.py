@@ -1,8 +1,9 @@
 """Carries out what the goal's machine asks for, and feeds the outcomes back."""
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
-from goalgate.engine.gates.runner import run_gate
 from goalgate.engine.goal import signals as s
 from goalgate.engine.goal.machine import advance
 from goalgate.engine.goal.retries import after_free_run
@@ -12,19 +13,30 @@ from goalgate.engine.services import Services
 from goalgate.engine.sessions.equipment import Equipment, Worker
 from goalgate.engine.sessions.inbox import as_refusal
 from goalgate.engine.sessions.journal import Journal
+from goalgate.engine.underway import Job
+from goalgate.engine.waiting import Signal
 from goalgate.engine.workspace.git import GitFailed
-from goalgate.protocol.describe import gate_report, goal_outcome
+from goalgate.protocol.describe import gate_report, goal_outcome, headline
 from goalgate.protocol.events import GateEvent, GoalEvent, VerdictEvent
 from goalgate.protocol.types import Gate, GateResult
 
 
 class GoalDriver:
-    def __init__(self, journal: Journal, equipment: Equipment, worker: Worker, services: Services) -> None:
+    def __init__(
+        self,
+        journal: Journal,
+        equipment: Equipment,
+        worker: Worker,
+        services: Services,
+        stop: Callable[[], object],
+    ) -> None:
         self._journal = journal
         self._record = journal.record
         self._equipment = equipment
         self._worker = worker
         self._services = services
+        self._stop = stop
+        self.changed = Signal()
         self._snapshots = services.snapshots(journal.record.workspace)
         self.started_gates: set[str] = set()  # since the user last asked for a run
 
@@ -45,6 +57,7 @@ class GoalDriver:
             self._record.goal = before  # which can still be paused and stored
             raise
         if _outline(goal) != _outline(before):
+            self.changed.notify()
             self._journal.emit(GoalEvent(goal=goal.public() if goal else None))
 
     def apply(self, event: s.Control | s.Outcome, goal_id: str | None = None) -> s.Work | None:
@@ -80,11 +93,13 @@ class GoalDriver:
         self._equipment.on_usage = lambda usage: apply(s.Spent(usage))
         work = None
         try:
-            work = apply(s.StepAsked(user_reply))
-            while work:
-                outcome = await self._perform(work)
-                reply = outcome.reply if isinstance(outcome, s.TurnEnded) else reply
-                work = apply(outcome)
+            work = apply(s.StepAsked(user_reply, self.unsaved_files()))
+            with self._show(f"Goal: {headline(goal.text, 60)}") as report:
+                while work:
+                    report(self._describe(work))
+                    outcome = await self._perform(work)
+                    reply = outcome.reply if isinstance(outcome, s.TurnEnded) else reply
+                    work = apply(outcome)
         except Exception as error:
             apply(s.Paused(str(as_refusal(error, self._services))))
         finally:
@@ -96,21 +111,42 @@ class GoalDriver:
     async def run_gates(self, gates: Callable[[], Sequence[GateState]]) -> str:
         """Run gates because the user asked: really, and at no cost in retries."""
         ran = []
-        for gate in gates():
-            if gate.command in self.started_gates or not _among(gate, gates()):
-                continue
-            result = await self._run_gate(gate, gates)
-            ran.append(after_free_run(gate, result))
-            self._journal.emit(GateEvent(gate=ran[-1]))
-            self.apply(s.GateChecked(gate.command, result))
-            self._record.staged_gates = tuple(
-                after_free_run(staged, result) if staged.command == gate.command else staged
-                for staged in self._record.staged_gates
-            )
-            self._journal.save()
-        if ran and (goal := self.unfinished) and goal.baseline:
-            self.apply(s.GatesLeft((await self._snapshot()).snapshot), goal.id)
+        with self._show("Gates") as report:
+            for gate in gates():
+                if gate.command not in self.started_gates and _among(gate, gates()):
+                    report(gate.command)
+                    ran.append(self._record_free_run(gate, await self._run_gate(gate, gates)))
+            if any(gate.status == "failed" for gate in ran):
+                self.apply(s.GatesLeft((await self._snapshot()).snapshot))
         return gate_report(ran)
+
+    def unsaved_files(self) -> tuple[str, ...]:
+        return tuple(
+            os.path.relpath(path, self._record.workspace) for path in self._equipment.buffers.awaiting_save()
+        )
+
+    def _record_free_run(self, gate: GateState, result: GateResult) -> GateState:
+        self._journal.emit(GateEvent(gate=after_free_run(gate, result)))
+        self.apply(s.GateChecked(gate.command, result))
+        self._record.staged_gates = tuple(
+            after_free_run(staged, result) if staged.command == gate.command else staged
+            for staged in self._record.staged_gates
+        )
+        self._journal.save()
+        return after_free_run(gate, result)
+
+    @contextmanager
+    def _show(self, title: str) -> Iterator[Callable[[str], None]]:
+        try:
+            with self._services.underway.show(Job(self._record.workspace, title, self._stop)) as report:
+                yield report
+        finally:
+            self._services.board.settle(self._record.workspace, None)  # if the round was cut short
+
+    def _describe(self, work: s.Work) -> str:
+        doing = {s.TakeTurn: "working", s.AskJudge: "judging", s.TakeSnapshot: "reading the workspace"}
+        turn = max(1, self._record.goal.turns if self._record.goal else 0)
+        return f"turn {turn}, {work.gate.command if isinstance(work, s.RunGate) else doing[type(work)]}"
 
     async def _perform(self, work: s.Work) -> s.Outcome:
         await self._journal.commit()
@@ -118,7 +154,7 @@ class GoalDriver:
         assert goal is not None  # clearing it cancels this task, which the commit notices
         match work:
             case s.TakeTurn(prompt):
-                return s.TurnEnded(await self._worker.take_turn(prompt, "goal"))
+                return s.TurnEnded(await self._worker.take_turn(prompt, "goal"), self.unsaved_files())
             case s.TakeSnapshot(since):
                 return await self._snapshot(since)
             case s.RunGate(gate):
@@ -132,9 +168,10 @@ class GoalDriver:
     async def _run_gate(self, gate: Gate, wanted: Callable[[], Sequence[Gate]]) -> GateResult:
         self.started_gates.add(gate.command)
         self._journal.emit(GateEvent(gate=gate.model_copy(update={**dict(GateResult()), "replayed": False})))
-        result = await run_gate(gate, self._equipment.shell())
-        if _among(gate, wanted()):  # the user may have removed it meanwhile
-            self._services.board.post(self._record.workspace, gate.command, result.findings)
+        # The user may remove it while it runs.
+        result = await self._services.board.run(
+            gate.spec(), self._equipment.shell(), lambda: _among(gate, wanted())
+        )
         if result.hint:
             self._journal.notice(result.hint)
         return result
@@ -145,6 +182,7 @@ class GoalDriver:
             added, edited = await self._snapshots.changes(since or snapshot.tree, snapshot.tree)
         except GitFailed as error:
             return s.SnapshotTaken(None, str(error))
+        self._services.board.settle(self._record.workspace, snapshot.tree)
         return s.SnapshotTaken(snapshot, added=added, edited=edited)
 
 

@@ -34,7 +34,8 @@ class Errand:
         """The same wait, with another answer."""
         return replace(self, outcome=text)
 
-    async def result(self) -> str:
+    async def __call__(self) -> str:
+        """Wait for its end, and give its answer."""
         await self.ended.wait()
         if isinstance(self.outcome, Refused):
             raise self.outcome

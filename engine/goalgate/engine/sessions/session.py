@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from goalgate.engine.agent.worker import BuiltInWorker
-from goalgate.engine.goal.signals import Attended, Paused, Resumed
+from goalgate.engine.goal.signals import Attended, Paused, Resumed, Woken
 from goalgate.engine.services import Services
 from goalgate.engine.sessions.approvals import Approvals
 from goalgate.engine.sessions.audience import Audience, Client
@@ -34,7 +34,7 @@ class Session:
         self.worker: Worker = BuiltInWorker(
             self.journal, partial(self.equipment.model, "worker"), self.equipment.tools
         )
-        self.goal = GoalDriver(self.journal, self.equipment, self.worker, services)
+        self.goal = GoalDriver(self.journal, self.equipment, self.worker, services, self.stop)
         self.inbox = Inbox(services, self._continuation)
         self._holders = holders  # the session that last took a goal step in each workspace
         self._abandoned = False  # the last interactive client left, and the goal has yet to pause for it
@@ -73,6 +73,18 @@ class Session:
         if client in self.audience.clients:
             self.leave(client)
 
+    def stop(self) -> Errand | None:
+        """Return what was running."""
+        self.goal.apply(Paused("You stopped it. /goal resume carries on."))
+        if running := self.inbox.running:
+            self.inbox.cancel(running)
+        return running
+
+    def buffers_changed(self) -> None:
+        if self.record.goal and self.record.goal.status == "waiting" and not self.goal.unsaved_files():
+            self.goal.apply(Woken())
+            self.inbox.wake()
+
     def ask_step(self, client: Client, priority: Priority = Priority.USER, user_reply: str = "") -> Errand:
         self._abandoned = self._abandoned and client.interactive
         self._holders[self.record.workspace] = self
@@ -108,7 +120,7 @@ class Session:
                 self._holders[self.record.workspace] = self
                 return Errand(self.goal.step, priority=Priority.CONTINUATION, for_goal=True)
             self.goal.apply(Paused(rival))
-        if self._abandoned and self.goal.is_active:
+        if self._abandoned:
             self.goal.apply(
                 Paused("The last interactive client left. /goal resume carries on.", unattended=True)
             )

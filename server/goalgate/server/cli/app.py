@@ -96,12 +96,24 @@ def run(
 @app.command()
 @_gate_option
 @_trust_option
+@click.option("--report", metavar="PATH", help="The JUnit XML or SARIF file that the --gate commands write.")
 @click.option("--json", "as_json", is_flag=True, help='Print {"gates": [...]}.')
-def check(gates: tuple[str, ...], trust: bool, as_json: bool) -> int:
+@click.option("--format", "style", type=click.Choice(["text", "json", "github"], False), default="text")
+@click.option("--clear", is_flag=True, help="Run nothing, and clear this folder's diagnostics in editors.")
+def check(
+    gates: tuple[str, ...], trust: bool, report: str | None, as_json: bool, style: str, clear: bool
+) -> int:
     """Run the gates once, with no model."""
-    from goalgate.server.cli.check import check_gates
+    from goalgate.server.cli.check import check_gates, clear_results
 
-    return check_gates(_home(), gates, os.environ, trust, as_json)
+    if clear and gates:
+        raise click.UsageError("--clear runs nothing. Give it without --gate.")
+    if report and not gates:
+        raise click.UsageError("--report needs --gate. In goalgate.toml, give the gate a `report` key.")
+    if clear:
+        return clear_results(_home())
+    specs = [{"command": gate} | ({"report": report} if report else {}) for gate in gates]
+    return check_gates(_home(), specs, os.environ, trust, "json" if as_json else style)
 
 
 @app.command()

@@ -43,6 +43,9 @@ class Progress:
                 self._turn = turn
                 self._line(f"turn {turn} of {turn + left}", "bold")
                 self._doing("working")
+            case {"type": "goal", "goal": {"status": "waiting", "reason": reason}}:
+                self._line(f"  {reason}", "yellow")
+                self._doing("waiting")
             case {"type": "delta", "text": text}:
                 self._streamed = (self._streamed + text)[-60:]
                 self._doing(self._streamed)

@@ -18,6 +18,8 @@ from goalgate.server.cli.progress import Progress
 from goalgate.server.client.connect import connect
 from goalgate.server.client.link import Link, ServerLost
 
+_GOING_ON = ("active", "waiting")
+
 
 @dataclass
 class Job:
@@ -86,7 +88,7 @@ class _Run:
         code = 1
         try:
             self._start()
-            while self._goal and self._goal.status == "active":
+            while self._goal and self._goal.status in _GOING_ON:
                 self._ask(c.GoalStep)
         except KeyboardInterrupt:
             self._has_terminal, code = False, 130
@@ -136,5 +138,5 @@ class _Run:
             self._lose_goal("Another client cleared it.")
 
     def _lose_goal(self, reason: str) -> None:
-        if self._goal and self._goal.status == "active":
+        if self._goal and self._goal.status in _GOING_ON:
             self._goal = self._goal.model_copy(update={"status": "paused", "reason": reason})

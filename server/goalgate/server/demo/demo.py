@@ -40,7 +40,7 @@ def run_demo(users_home: Home, environment: Mapping[str, str]) -> int:
             click.echo("No model is set, so a scripted one plays worker and judge. All else is real.")
             environment |= stack.enter_context(_scripted_model()).environment()
         click.echo(f"\n$ goalgate check --gate {shlex.quote(_GATE)}")
-        check_gates(home, [_GATE], environment)
+        check_gates(home, [{"command": _GATE}], environment)
         click.echo(f"\n$ goalgate run {shlex.quote(_GOAL)} --gate {shlex.quote(_GATE)} --mode auto")
         code = run_goal(home, Job(_GOAL, [_GATE], mode="auto", max_turns=6), environment)
         click.echo(f"\n$ git diff\n{_git('diff', '--unified=1')}", nl=False)

@@ -140,7 +140,7 @@ async def _converse(
 ) -> None:
     dialect = RpcDialect
     if hello.dialect == "lsp":
-        from goalgate.server.host.lsp import LspDialect  # pygls is slow to import
+        from goalgate.server.lsp.dialect import LspDialect  # pygls is slow to import
 
         dialect = LspDialect
     connection = Connection(stream, dialect.frame, engine.services.clock)

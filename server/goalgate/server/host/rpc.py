@@ -66,13 +66,14 @@ class RpcDialect:
         if not isinstance(message.get("method"), str):
             self.answer({"id": None, **message}, Refused('A request needs a "method".', INVALID_REQUEST))
             return
-        finish = await self._settle(message, self.start(message["method"], message.get("params") or {}))
-        if finish:
+        if not isinstance(params := message.get("params") or {}, dict):
+            self.answer(
+                message, Refused('"params" must be an object, with the parameters by name.', INVALID_PARAMS)
+            )
+        elif finish := await self._settle(message, self.start(message["method"], params)):
             await tasks.start(self._finish, message, finish)
 
-    async def start(self, method: str, params: object) -> Result | Finish:
-        if not isinstance(params, dict):
-            raise Refused('"params" must be an object, with the parameters by name.', INVALID_PARAMS)
+    async def start(self, method: str, params: Message) -> Result | Finish:
         return await self.engine.start(self.client, method, params)
 
     def answer(self, request: Message, outcome: Result | Refused) -> None:

@@ -13,6 +13,7 @@ from pydantic import ConfigDict, ValidationError
 
 from goalgate.engine.models.messages import Message, ToolCall
 from goalgate.engine.text import cut_middle
+from goalgate.engine.workspace.buffers import Buffers
 from goalgate.engine.workspace.shell import Shell
 from goalgate.protocol.errors import explain_invalid
 from goalgate.protocol.types import Wire
@@ -39,6 +40,7 @@ class ToolContext:
     shell: Shell
     outputs: Path  # holds the whole of each result that was cut
     permit: Callable[[Need], Awaitable[None]]  # raises ToolFailed for a no
+    buffers: Buffers
 
     @property
     def workspace(self) -> Path:

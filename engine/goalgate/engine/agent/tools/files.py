@@ -1,9 +1,11 @@
 """`read`, `write` and `edit`."""
 
 import difflib
+import io
 import re
 from codecs import BOM_UTF8
 from pathlib import Path
+from typing import TextIO
 
 import anyio
 from pydantic import Field
@@ -25,13 +27,16 @@ class Read(Tool):
     column: int = Field(default=1, ge=0, description="Where to start in a very long line")
 
     async def run(self, context: ToolContext) -> str:
-        return await anyio.to_thread.run_sync(
-            self._page, _existing(await context.readable(self.path), self.path)
-        )
+        path = await context.readable(self.path)
+        if (unsaved := context.buffers.text(path)) is not None:
+            context.buffers.last_read[path] = unsaved
+            return self._page(io.StringIO(unsaved, newline=None))
+        file = _existing(path, self.path).open(encoding="utf-8-sig", errors="replace")
+        return await anyio.to_thread.run_sync(self._page, file)
 
-    def _page(self, path: Path) -> str:
+    def _page(self, file: TextIO) -> str:
         page, number, first = "", 0, max(1, self.offset)
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
+        with file:
             for number, whole_line in enumerate(file, 1):
                 if "\0" in whole_line:
                     raise ToolFailed(f"{self.path} is not a UTF-8 text file.")
@@ -57,13 +62,14 @@ class Write(Tool):
     async def run(self, context: ToolContext) -> str:
         if self.path.endswith("/"):
             raise ToolFailed(f"{self.path} names a folder. Folders are made when a file is written in them.")
-        before = await anyio.to_thread.run_sync(_content, context.resolve(self.path))
+        before = await _content(context, context.resolve(self.path))
         preview = await anyio.to_thread.run_sync(
             _preview, before.decode("utf-8-sig", "replace"), self.content
         )
         path = await context.writable(self.path, preview)
-        await anyio.to_thread.run_sync(write_atomically, path, self._in_style_of(before))
-        return f"Wrote {self.path}."
+        if context.buffers.text(path) not in (None, context.buffers.last_read.get(path)):
+            raise ToolFailed(f"The user has unsaved changes to {self.path}. Read it first, and keep them.")
+        return f"Wrote {self.path}.{await _store(context, path, self._in_style_of(before))}"
 
     def _in_style_of(self, before: bytes) -> bytes:
         """`read` hides a BOM and CRLF, so a model that rewrites a file cannot know to keep them."""
@@ -83,12 +89,14 @@ class Edit(Tool):
 
     async def run(self, context: ToolContext) -> str:
         path = await context.writable(self.path, _preview(self.old, self.new))
-        await anyio.to_thread.run_sync(self._replace, _existing(path, self.path))
-        return f"Edited {self.path}."
+        if context.buffers.text(path) is None:
+            _existing(path, self.path)
+        return (
+            f"Edited {self.path}.{await _store(context, path, self._replaced(await _content(context, path)))}"
+        )
 
-    def _replace(self, path: Path) -> None:
+    def _replaced(self, content: bytes) -> bytes:
         # On bytes, so that all else stays as it is. `read` shows every line end as \n.
-        content = path.read_bytes()
         old = rb"\r?\n".join(map(re.escape, _lines(self.old)))
         found = re.search(old, content)
         if not found:
@@ -100,11 +108,25 @@ class Edit(Tool):
         line_end = re.compile(rb"\r?\n")
         nearest = line_end.search(content, found.start()) or line_end.search(content)
         new = (nearest[0] if nearest else b"\n").join(_lines(self.new))
-        write_atomically(path, content[: found.start()] + new + content[found.end() :])
+        return content[: found.start()] + new + content[found.end() :]
 
 
-def _content(path: Path) -> bytes:
-    return path.read_bytes() if path.is_file() else b""
+async def _content(context: ToolContext, path: Path) -> bytes:
+    on_disk = await anyio.to_thread.run_sync(path.read_bytes) if path.is_file() else b""
+    unsaved = context.buffers.text(path)
+    return on_disk if unsaved is None else unsaved.encode()
+
+
+async def _store(context: ToolContext, path: Path, content: bytes) -> str:
+    """Return what the model must know of where the content went."""
+    if context.buffers.text(path) is None:
+        context.buffers.expect_on_disk(path, content)
+        await anyio.to_thread.run_sync(write_atomically, path, content)
+        return ""
+    await context.buffers.edit(path, content.decode("utf-8-sig"))
+    if context.buffers.text(path) is None:
+        return ""
+    return " The change is in the user's editor. Commands will not see it until the user saves the file."
 
 
 def _lines(text: str) -> list[bytes]:

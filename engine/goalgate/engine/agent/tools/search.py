@@ -1,5 +1,6 @@
 """`search`, through `git grep`, which knows the ignore rules and works outside git too."""
 
+import os
 import re
 import shlex
 from dataclasses import replace
@@ -46,9 +47,12 @@ class Search(Tool):
         result = await shell.run(shlex.join(command), _TIMEOUT)
         if result.exit_code not in (0, 1):
             raise ToolFailed(result.error or result.output)
-        return (
-            "\n".join(prefix + _around_match(hit) for hit in result.output.split("\n") if hit) or "No match."
-        )
+        hits = [prefix + _around_match(hit) for hit in result.output.split("\n") if hit] or ["No match."]
+        if unsaved := [os.path.relpath(path, context.workspace) for path in context.buffers.under(target)]:
+            hits.append(
+                f"[This searched the disk. `read` shows the user's unsaved changes to: {', '.join(unsaved)}]"
+            )
+        return "\n".join(hits)
 
     def _in_folder(self, prefix: str) -> list[str]:
         glob = self.glob.removeprefix("./").removeprefix(prefix) or "*"

@@ -1,0 +1,122 @@
+"""From a path and a column as a tool printed them, to a place in a file."""
+
+import functools
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+from urllib.parse import unquote
+
+from goalgate.engine.workspace.repository import LIBRARY_FOLDERS
+
+Columns = Literal["characters", "bytes", "utf16", "cells"]
+
+_LARGEST_SOURCE = 5_000_000
+_MOST_WORDS_IN_A_PATH = 8
+_NAMED_FOLDER = re.compile(
+    r"""(?:\bcd|\s-C|--prefix|--dir(?:ectory)?|--cwd|--manifest-path|\s-f)[ =]+("[^"]+"|'[^']+'|[^\s;&|)]+)"""
+)
+_PRINTED_FOLDER = re.compile(r"^(?:g?make\S*: Entering directory |rootdir: | RUN +v\S+ )(.+)$", re.MULTILINE)
+
+
+class Places:
+    def __init__(self, workspace: Path, command: str, output: str) -> None:
+        self._workspace = workspace
+        named = [*_NAMED_FOLDER.findall(command), *_PRINTED_FOLDER.findall(output)[:50]]
+        folders = [os.path.join(workspace, name.strip("\"'`")) for name in named]
+        # A tool prints paths from where it ran, which the command or its output may tell.
+        self._bases = list(dict.fromkeys(os.path.dirname(f) if os.path.isfile(f) else f for f in folders))
+        self._bases.append(str(workspace))
+        self.find = functools.cache(self._find)
+        self._lines = functools.lru_cache(maxsize=8)(self._read_lines)
+
+    @staticmethod
+    def is_own(path: str) -> bool:
+        return not os.path.isabs(path) and not set(path.split("/")).intersection(LIBRARY_FOLDERS)
+
+    def column(self, path: str, line: int, printed: int, unit: Columns) -> int:
+        """In characters, from 1."""
+        if unit == "characters" or line > len(lines := self._lines(path)):
+            return printed
+        passed = 0
+        for index, character in enumerate(lines[line - 1]):
+            if passed >= printed - 1:
+                return index + 1
+            passed += _width(character, unit, passed)
+        return len(lines[line - 1]) + 1
+
+    def line_of_test(self, path: str, test: str) -> int:
+        """For a failure that names a test and no line."""
+        lines, row = self._lines(path), 0
+        for name in re.split(r"\.| > | \u203a ", test.partition("[")[0]):
+            defined = re.compile(rf"""(?:\b(?:def|class|func|fn|void) +|["'`]){re.escape(name)}(?!\w)""")
+            row = next((at for at in range(row, len(lines)) if defined.search(lines[at])), row)
+        return row + 1
+
+    def _find(self, printed: str, folder_hint: str = "") -> str | None:
+        """Relative for a file in the workspace, absolute for one outside it, and None for no file."""
+        for candidate in _readings(printed):
+            for base in self._bases:
+                if os.path.isfile(full := os.path.join(base, candidate)):
+                    real = Path(full).resolve()
+                    return str(
+                        real.relative_to(self._workspace) if real.is_relative_to(self._workspace) else real
+                    )
+            if os.path.isabs(candidate):
+                return None
+            if "." in candidate and (found := self._by_ending(os.path.normpath(candidate), folder_hint)):
+                return found
+        return None
+
+    def _by_ending(self, ending: str, folder_hint: str) -> str | None:
+        """The one file of the user's whose path ends like this. Between several, only the hint decides."""
+        files = [
+            file
+            for file in self._by_name.get(os.path.basename(ending), ())
+            if f"/{file}".endswith(f"/{ending}")
+        ]
+        if len(files) > 1:
+            files = [file for file in files if f"/{folder_hint}".endswith(f"/{os.path.dirname(file)}")]
+            return max(files, key=len, default=None) if folder_hint else None
+        return files[0] if files else None
+
+    @functools.cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        files = defaultdict(list)
+        for folder, subfolders, names in os.walk(self._workspace):
+            subfolders[:] = [name for name in subfolders if name[0] != "." and name not in LIBRARY_FOLDERS]
+            prefix = os.path.relpath(folder, self._workspace).removeprefix(".")
+            for name in names:
+                files[name].append(os.path.join(prefix, name))
+        return files
+
+    def _read_lines(self, path: str) -> list[str]:
+        try:
+            with (self._workspace / path).open(encoding="utf-8-sig", errors="replace") as file:
+                return file.read(_LARGEST_SOURCE).split("\n")
+        except OSError:
+            return []
+
+
+def _readings(printed: str) -> Iterator[str]:
+    """A path may hold spaces, and other words may stand before it. The longest reading comes first."""
+    if url := re.search(r"(?:^|file:)//(/.*)", printed):
+        yield unquote(url[1])
+        return
+    starts = [0, *(gap.end() for gap in re.finditer(r"""[\s(\["'=]+""", printed))]
+    yield from filter(None, (printed[start:] for start in starts[-_MOST_WORDS_IN_A_PATH:]))
+
+
+def _width(character: str, unit: Columns, passed: int) -> int:
+    if unit == "bytes":
+        return len(character.encode())
+    if unit == "utf16":
+        return 2 if ord(character) > 0xFFFF else 1
+    if character == "\t":
+        return 8 - passed % 8
+    return (
+        2 if unicodedata.east_asian_width(character) in "WF" else 0 if unicodedata.combining(character) else 1
+    )

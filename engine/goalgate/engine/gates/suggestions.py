@@ -1,0 +1,46 @@
+"""Gates that a project's own files suggest. Nothing here runs a command."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+_CHECK_NAMES = ("test", "check", "lint", "typecheck", "build")
+_PYTEST_SIGNS = ("pytest.ini", "conftest.py", "test_*.py", "test*/test_*.py", "test*/*/test_*.py")
+_RUNNER_BY_LOCK_FILE = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun"}
+_GATES_BY_FILE = {
+    "Cargo.toml": ["cargo test"],
+    "go.mod": ["go test ./...", "go vet ./..."],
+    "pom.xml": ["mvn -B test"],
+}
+
+
+def suggest_gates(workspace: Path) -> list[str]:
+    has_pytest = "pytest" in _text(workspace / "pyproject.toml") or any(
+        any(workspace.glob(sign)) for sign in _PYTEST_SIGNS
+    )
+    makefile = _text(workspace / "Makefile")
+    return [
+        *(["pytest -q"] if has_pytest else []),
+        *_package_scripts(workspace),
+        *(gate for name, gates in _GATES_BY_FILE.items() if (workspace / name).is_file() for gate in gates),
+        *(f"make {name}" for name in _CHECK_NAMES if re.search(rf"^{name} *:(?!=)", makefile, re.MULTILINE)),
+    ]
+
+
+def _package_scripts(workspace: Path) -> Iterator[str]:
+    try:
+        scripts = dict(json.loads(_text(workspace / "package.json"))["scripts"])
+    except (ValueError, LookupError, TypeError):
+        return
+    runner = next((name for file, name in _RUNNER_BY_LOCK_FILE.items() if (workspace / file).exists()), "npm")
+    for name in _CHECK_NAMES:
+        if name in scripts and "no test specified" not in str(scripts[name]):  # what `npm init` writes
+            yield f"{runner} run {name}"
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError:
+        return ""

@@ -1,0 +1,1 @@
+"""The language server: one editor's view of the engine."""

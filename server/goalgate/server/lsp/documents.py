@@ -1,0 +1,133 @@
+"""The editor's open buffers, and which of them hold changes that are not on the disk."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lsprotocol import types
+
+from goalgate.engine.services import Services
+from goalgate.engine.waiting import Signal
+from goalgate.protocol.methods import SAVE_REQUEST
+from goalgate.server.lsp.peer import Peer, real_path
+from goalgate.server.lsp.positions import offset_of, smallest_edit, split_lines
+
+_ANSWER_WAIT = 30.0
+_ECHO_WAIT = 2.0  # editors gather changes for a moment before they report them
+
+
+@dataclass
+class Document:
+    uri: str
+    version: int
+    text: str
+    # What the disk held when the buffer last agreed with it, and what the worker has written since. A buffer
+    # that holds one of these is only behind the disk.
+    clean: list[int] = field(default_factory=list)
+    unsaved: bool = False
+
+
+class Documents:
+    def __init__(self, peer: Peer, services: Services) -> None:
+        self._peer = peer
+        self._clock = services.clock
+        self._editors = services.editors
+        self._changed = Signal()
+        self.open: dict[Path, Document] = {}
+        self._editors.connected.append(self)
+
+    def close(self) -> None:
+        self._editors.connected.remove(self)
+        self._editors.watchers.notify()
+
+    def follow(self, params: object) -> Path | None:
+        """Take in a didOpen, didChange, didSave or didClose, and return the file that it is about."""
+        identifier = params.text_document  # type: ignore[attr-defined]
+        if not (path := real_path(identifier.uri)):
+            return None
+        document = self.open.get(path)
+        was_unsaved = document is not None and document.unsaved
+        match params:
+            case types.DidOpenTextDocumentParams():
+                self.open[path] = document = Document(identifier.uri, identifier.version, identifier.text)
+                # A file in another encoding cannot be compared, and has most likely just been read.
+                _compare(document, path, is_clean="\ufffd" in read_text(path))
+            case types.DidChangeTextDocumentParams(content_changes=changes) if document:
+                document.version = identifier.version
+                for change in changes:
+                    document.text = self._changed_text(document.text, change)
+                _compare(document, path)
+            case types.DidSaveTextDocumentParams() if document:
+                _compare(document, path, is_clean=True)
+            case _:
+                self.open.pop(path, None)
+        self._changed.notify()
+        if was_unsaved and path not in self.unsaved():
+            self._editors.watchers.notify()
+        return path
+
+    def unsaved(self) -> Mapping[Path, str]:
+        return {path: document.text for path, document in self.open.items() if document.unsaved}
+
+    def expect_on_disk(self, path: Path, content: bytes) -> None:
+        if document := self.open.get(path):
+            document.clean.append(_fingerprint(content.decode(errors="replace")))
+
+    async def edit(self, path: Path, text: str) -> None:
+        document = self.open[path]
+        if _fingerprint(text) != _fingerprint(document.text):
+            await self._apply(document, text)
+        if self._peer.options.own_interface:
+            async with self._clock.move_on_after(_ANSWER_WAIT):
+                await self._peer.request(SAVE_REQUEST, {"uri": document.uri})
+            _compare(document, path)
+        if document.unsaved:
+            self._peer.tell(f"Goalgate edited {path.name}. Save it, so that the gates see the change.")
+
+    async def _apply(self, document: Document, text: str) -> None:
+        version, edits = document.version, [smallest_edit(document.text, text, self._peer.encoding)]
+        edit = types.WorkspaceEdit(changes={document.uri: edits})
+        if self._peer.can(
+            "workspace.workspace_edit.document_changes"
+        ):  # the version guards what is typed meanwhile
+            target = types.OptionalVersionedTextDocumentIdentifier(uri=document.uri, version=version)
+            edit = types.WorkspaceEdit(document_changes=[types.TextDocumentEdit(target, edits)])
+        answer = None
+        async with self._clock.move_on_after(_ANSWER_WAIT):
+            answer = await self._peer.request(
+                types.WORKSPACE_APPLY_EDIT, types.ApplyWorkspaceEditParams(edit, "Goalgate")
+            )
+        if not answer or not answer.applied:
+            raise OSError(
+                "The file has unsaved changes, and the editor did not take the edit. Read it again."
+            )
+        async with self._clock.move_on_after(_ECHO_WAIT):
+            while document.version == version:
+                await self._changed.next().wait()
+
+    def _changed_text(self, text: str, change: types.TextDocumentContentChangeEvent) -> str:
+        if not isinstance(change, types.TextDocumentContentChangePartial):
+            return change.text
+        start, end = (
+            offset_of(text, at, self._peer.encoding) for at in (change.range.start, change.range.end)
+        )
+        return text[:start] + change.text + text[end:]
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
+    except OSError:
+        return ""
+
+
+def _compare(document: Document, path: Path, is_clean: bool = False) -> None:
+    now = _fingerprint(document.text)
+    if is_clean or now == _fingerprint(read_text(path)):
+        document.clean = [now]
+    document.unsaved = now not in document.clean
+
+
+def _fingerprint(text: str) -> int:
+    """Editors drop a BOM, and may change the line ends or add a last one."""
+    return hash("\n".join(split_lines(text.removeprefix("\ufeff"))).removesuffix("\n"))

@@ -1,0 +1,74 @@
+"""Bring a session's questions and news to an editor that has no interface of its own for them."""
+
+from functools import partial
+from typing import Any
+
+from lsprotocol import types
+
+from goalgate.engine.engine import Engine
+from goalgate.engine.sessions.audience import Client
+from goalgate.engine.text import cut_middle
+from goalgate.engine.workspace.project_file import Untrusted
+from goalgate.protocol.commands import Approve, Deny
+from goalgate.protocol.describe import goal_outcome
+from goalgate.protocol.methods import WorkspaceTrust
+from goalgate.protocol.types import Approval, Goal
+from goalgate.server.lsp.peer import Peer
+
+_ANSWERS: dict[str, tuple[str, dict[str, str]]] = {
+    "Approve": (Approve.method(), {}),
+    "Approve always": (Approve.method(), {"scope": "always"}),
+    "Deny": (Deny.method(), {}),
+}
+
+
+class Prompts:
+    def __init__(self, peer: Peer, engine: Engine, client: Client) -> None:
+        self._peer = peer
+        self._engine = engine
+        self._client = client
+        self._asked: set[str] = set()  # ids of approvals that are still open
+        self._deliver, client.deliver = client.deliver, self._on_event
+
+    def ask_approval(self, session_id: str, approval: dict[str, Any]) -> None:
+        if not self._peer.options.own_interface and approval["id"] not in self._asked:
+            self._asked.add(approval["id"])
+            self._peer.soon(partial(self._ask, session_id, Approval.model_validate(approval)))
+
+    async def ask_trust(self, untrusted: Untrusted) -> None:
+        """Raises it again unless the user trusts the file."""
+        if await self._peer.choose(f"{untrusted.question}\nDo you trust them?", "Trust", "Cancel") != "Trust":
+            raise untrusted
+        params = {"cwd": str(untrusted.workspace), "digest": untrusted.digest}
+        await self._engine.start(self._client, WorkspaceTrust.name, params)
+
+    def _on_event(self, session_id: str, event: dict[str, Any]) -> None:
+        self._deliver(session_id, event)
+        match event:
+            case {"type": "approval", "status": "pending"}:
+                self.ask_approval(session_id, event)
+            case {"type": "approval", "id": settled}:
+                self._asked.discard(settled)
+            case {"type": "goal", "goal": {"status": "done" | "paused" | "blocked" as status} as goal}:
+                if not self._peer.options.own_interface:
+                    kind = types.MessageType.Info if status == "done" else types.MessageType.Warning
+                    self._peer.tell(goal_outcome(Goal.model_validate(goal)), kind)
+            case _:
+                pass
+
+    async def _ask(self, session_id: str, approval: Approval) -> None:
+        question = f"Goalgate asks to {approval.tool.replace('shell', 'run')}: {approval.subject}"
+        chosen = await self._peer.choose(
+            f"{question}\n{cut_middle(approval.detail, 1500)}".strip(), *_ANSWERS
+        )
+        if approval.id not in self._asked:  # it was answered elsewhere, or withdrawn
+            return
+        if chosen in _ANSWERS:
+            method, params = _ANSWERS[chosen]
+            await self._engine.start(
+                self._client, method, {"sessionId": session_id, "id": approval.id, **params}
+            )
+        else:
+            self._peer.tell(
+                "The worker is waiting. Answer with /approve or /deny, or end the turn with /stop."
+            )
