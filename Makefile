@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+EXTENSION := clients/vscode
 
-.PHONY: install demo test lint reference constraints
+.PHONY: install demo test lint vsix lint-extension test-editors generated constraints
 
 install: .venv/installed
 
@@ -22,8 +23,26 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-reference: install
+$(EXTENSION)/node_modules/.package-lock.json: $(EXTENSION)/package-lock.json
+	cd $(EXTENSION) && npm ci --no-audit --no-fund
+
+vsix: $(EXTENSION)/node_modules/.package-lock.json
+	cd $(EXTENSION) && npm run package
+
+lint-extension: $(EXTENSION)/node_modules/.package-lock.json
+	cd $(EXTENSION) && npm run lint
+
+# One folder each, because their libraries' versions clash.
+.editors/%:
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge $*
+
+test-editors: install vsix .editors/code-server .editors/nvim
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt playwright
+	$(BIN)/pytest --quiet tests/editors
+
+generated: install
 	$(BIN)/python -m goalgate.protocol.reference > docs/reference.md
+	$(BIN)/python -m goalgate.protocol.typescript > $(EXTENSION)/src/protocol.ts
 
 constraints:
 	{ head -n 1 constraints.txt; $(BIN)/pip freeze --exclude-editable; } > constraints.new

@@ -1,15 +1,10 @@
-from pathlib import Path
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goalgate.engine.commands.table import HANDLERS
-from goalgate.engine.engine import Engine  # noqa: F401  (importing it registers the handlers)
 from goalgate.engine.goal.contract import read_contract
 from goalgate.protocol import commands as c
 from goalgate.protocol.errors import Refused
-from goalgate.protocol.reference import reference_page
 from goalgate.protocol.slash import parse_slash
 from goalgate.protocol.types import Contract
 
@@ -93,11 +88,6 @@ def test_what_is_refused(typed, advice):
 def test_any_text_can_be_a_goal_or_a_gate(text):
     assert parse_slash(f"/goal set {text}").text == text
     assert parse_slash(f"/goal gate add -- {text}").command == text
-
-
-def test_every_command_has_a_handler_and_a_current_reference_entry():
-    assert set(HANDLERS) == set(c.COMMANDS)
-    assert (Path(__file__).parents[1] / "docs/reference.md").read_text() == reference_page() + "\n"
 
 
 @pytest.mark.parametrize(

@@ -109,5 +109,5 @@ class WorkspaceTrust(Method, InWorkspace):
     """Trust the present content of the workspace's `goalgate.toml`."""
 
     name = "goalgate/workspace/trust"
-    result = "{gates: [{command, …}]}"
+    result = "{gates: [GateSpec]}"
     digest: str | None = None  # of the content that the user was shown

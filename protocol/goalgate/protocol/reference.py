@@ -7,7 +7,7 @@ from goalgate.protocol.types import Wire
 _PAGE = """\
 # Commands and methods
 
-`make reference` writes this page from the tables in `protocol/`. [Protocol](protocol.md) has the results.
+`make generated` writes this page from the tables in `protocol/`. [Protocol](protocol.md) has the results.
 
 ## Commands
 

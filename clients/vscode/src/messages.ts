@@ -1,0 +1,24 @@
+/** What passes between the extension and its sidebar. */
+
+import type { SessionEvent, State } from "./protocol";
+
+/** A command's answer. It is shown in this window, and is not part of the stored session. */
+export interface Answer {
+  type: "answer";
+  text: string;
+}
+
+export type Entry = SessionEvent | Answer;
+
+export type ToSidebar =
+  | { kind: "reset"; entries: Entry[] }
+  | { kind: "append"; entries: Entry[] }
+  | { kind: "state"; state: State | undefined; problem: string | undefined }
+  | { kind: "unsent"; text: string }
+  | { kind: "focus" };
+
+export type FromSidebar =
+  | { kind: "ready" }
+  | { kind: "send"; text: string }
+  | { kind: "command"; name: string; params?: object }
+  | { kind: "open"; path: string; line: number };

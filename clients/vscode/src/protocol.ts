@@ -1,0 +1,410 @@
+// `make generated` writes this file from protocol/. Do not edit it.
+
+export interface Approve {
+  scope?: "once" | "always";
+  id?: string | null;
+}
+
+export interface Deny {
+  reason?: string;
+  id?: string | null;
+}
+
+export interface EditorOptions {
+  runOnSave?: boolean;
+  ownInterface?: boolean;
+}
+
+export interface GateAdd {
+  command: string;
+  timeout?: number;
+  retries?: number;
+  always?: boolean;
+  report?: string | null;
+  pattern?: string | null;
+}
+
+export type GateClear = object;
+
+export type GateList = object;
+
+export interface GateRemove {
+  number: number;
+}
+
+export type GateRun = object;
+
+export interface GateSpec {
+  command: string;
+  timeout?: number;
+  retries?: number;
+  always?: boolean;
+  report?: string | null;
+  pattern?: string | null;
+}
+
+export type GoalAccept = object;
+
+export type GoalClear = object;
+
+export interface GoalDraft {
+  text: string;
+}
+
+export interface GoalLoad {
+  file: string;
+}
+
+export type GoalPause = object;
+
+export interface GoalResume {
+  reply?: string;
+  gates?: GateSpec[];
+  maxTurns?: number | null;
+}
+
+export interface GoalSet {
+  text: string;
+  gates?: GateSpec[];
+  maxTurns?: number | null;
+  trust?: boolean;
+}
+
+export type GoalShow = object;
+
+export type GoalStatus = object;
+
+export type GoalStep = object;
+
+export type Help = object;
+
+export interface SessionClose {
+  sessionId: string;
+}
+
+export interface SessionHistory {
+  sessionId: string;
+  after?: number | null;
+  limit?: number | null;
+}
+
+export interface SessionList {
+  cwd?: string | null;
+}
+
+export interface SessionNew {
+  cwd?: string | null;
+  mode?: "ask" | "edits" | "auto" | null;
+}
+
+export interface SessionOpen {
+  sessionId: string;
+  adoptEnvironment?: boolean;
+}
+
+export interface SessionSend {
+  sessionId: string;
+  text: string;
+}
+
+export interface SessionState {
+  sessionId: string;
+}
+
+export interface SetMode {
+  mode?: "ask" | "edits" | "auto" | null;
+}
+
+export type Stop = object;
+
+export interface SubgoalAdd {
+  text: string;
+}
+
+export type SubgoalClear = object;
+
+export type SubgoalList = object;
+
+export interface SubgoalRemove {
+  number: number;
+}
+
+export interface WorkspaceCheck {
+  cwd?: string | null;
+  gates?: GateSpec[];
+  only?: boolean;
+  trust?: boolean;
+}
+
+export interface WorkspaceClear {
+  cwd?: string | null;
+}
+
+export interface WorkspaceInspect {
+  cwd?: string | null;
+}
+
+export interface WorkspaceTrust {
+  cwd?: string | null;
+  digest?: string | null;
+}
+
+export interface Approval {
+  id: string;
+  tool: string;
+  subject: string;
+  detail: string;
+}
+
+export interface ApprovalEvent {
+  id: string;
+  tool: string;
+  subject: string;
+  detail: string;
+  seq: number;
+  time: number;
+  type: "approval";
+  status: "pending" | "approved" | "denied" | "withdrawn";
+}
+
+export interface Contract {
+  verify: string[];
+  constraints: string[];
+  boundaries: string[];
+  stopWhen: string[];
+  doneWhen: string[];
+}
+
+export interface Criterion {
+  id: string;
+  kind: "goal" | "verify" | "done_when" | "subgoal";
+  text: string;
+}
+
+export interface DeltaEvent {
+  seq: number;
+  time: number;
+  type: "delta";
+  text: string;
+}
+
+export interface Draft {
+  text: string;
+  gates: string[];
+}
+
+export interface Finding {
+  path: string;
+  line: number;
+  column: number | null;
+  message: string;
+  severity: "error" | "warning" | "info";
+  test: string | null;
+  related: Related[];
+}
+
+export interface Gate {
+  command: string;
+  timeout: number;
+  retries: number;
+  always: boolean;
+  report: string | null;
+  pattern: string | null;
+  status: "pending" | "passed" | "failed";
+  exitCode: number | null;
+  error: string | null;
+  hint: string | null;
+  output: string;
+  outputFile: string | null;
+  seconds: number;
+  findings: Finding[];
+  attempts: number;
+  replayed: boolean;
+}
+
+export interface GateEvent {
+  seq: number;
+  time: number;
+  type: "gate";
+  gate: Gate;
+}
+
+export interface Goal {
+  id: string;
+  text: string;
+  status: "active" | "waiting" | "paused" | "blocked" | "done";
+  reason: string;
+  turns: number;
+  maxTurns: number;
+  turnsLeft: number;
+  subgoals: string[];
+  criteria: Criterion[];
+  contract: Contract;
+  gates: Gate[];
+  verdict: Verdict | null;
+  usage: Usage;
+}
+
+export interface GoalEvent {
+  seq: number;
+  time: number;
+  type: "goal";
+  goal: Goal | null;
+}
+
+export interface MessageEvent {
+  seq: number;
+  time: number;
+  type: "message";
+  role: "user" | "assistant";
+  source: "user" | "goal" | "worker";
+  text: string;
+}
+
+export interface NoticeEvent {
+  seq: number;
+  time: number;
+  type: "notice";
+  text: string;
+}
+
+export interface Related {
+  path: string;
+  line: number;
+  column: number | null;
+  message: string;
+}
+
+export interface Reply {
+  text: string;
+  state: State;
+}
+
+export interface Setup {
+  model: string;
+  modelProblem: string | null;
+  fileGates: string[];
+  suggestedGates: string[];
+}
+
+export interface State {
+  sessionId: string;
+  cwd: string;
+  busy: boolean;
+  mode: "ask" | "edits" | "auto";
+  goal: Goal | null;
+  gates: Gate[];
+  heartbeat: null;
+  draft: Draft | null;
+  approval: Approval | null;
+  usage: Record<string, Usage>;
+  updatedAt: number;
+}
+
+export interface ToolEvent {
+  seq: number;
+  time: number;
+  type: "tool";
+  callId: string;
+  name: string;
+  subject: string;
+  status: "started" | "finished" | "failed";
+  arguments: Record<string, unknown>;
+  output: string;
+}
+
+export interface Usage {
+  calls: number;
+  inputTokens: number;
+  cachedTokens: number;
+  outputTokens: number;
+}
+
+export interface Verdict {
+  verdict: "done" | "continue" | "wait" | "blocked";
+  reason: string;
+  unmet: string[];
+  evidence: Record<string, string>;
+}
+
+export interface VerdictEvent {
+  verdict: "done" | "continue" | "wait" | "blocked";
+  reason: string;
+  unmet: string[];
+  evidence: Record<string, string>;
+  seq: number;
+  time: number;
+  type: "verdict";
+}
+
+export type SessionEvent = MessageEvent | DeltaEvent | ToolEvent | ApprovalEvent | GateEvent | VerdictEvent | GoalEvent | NoticeEvent;
+
+/** Each method's params and result. */
+export interface Methods {
+  "goalgate/session/new": [SessionNew, State];
+  "goalgate/session/open": [SessionOpen, State];
+  "goalgate/session/state": [SessionState, State];
+  "goalgate/session/close": [SessionClose, State];
+  "goalgate/session/list": [SessionList, {sessions: State[]}];
+  "goalgate/session/history": [SessionHistory, {events: SessionEvent[]}];
+  "goalgate/session/send": [SessionSend, Reply];
+  "goalgate/workspace/check": [WorkspaceCheck, {gates: Gate[]}];
+  "goalgate/workspace/clear": [WorkspaceClear, object];
+  "goalgate/workspace/inspect": [WorkspaceInspect, Setup];
+  "goalgate/workspace/trust": [WorkspaceTrust, {gates: GateSpec[]}];
+  "goalgate/goal/set": [GoalSet & { sessionId: string }, Reply];
+  "goalgate/goal/load": [GoalLoad & { sessionId: string }, Reply];
+  "goalgate/goal/status": [GoalStatus & { sessionId: string }, Reply];
+  "goalgate/goal/show": [GoalShow & { sessionId: string }, Reply];
+  "goalgate/goal/pause": [GoalPause & { sessionId: string }, Reply];
+  "goalgate/goal/resume": [GoalResume & { sessionId: string }, Reply];
+  "goalgate/goal/step": [GoalStep & { sessionId: string }, Reply];
+  "goalgate/goal/clear": [GoalClear & { sessionId: string }, Reply];
+  "goalgate/goal/draft": [GoalDraft & { sessionId: string }, Reply];
+  "goalgate/goal/accept": [GoalAccept & { sessionId: string }, Reply];
+  "goalgate/goal/gate/add": [GateAdd & { sessionId: string }, Reply];
+  "goalgate/goal/gate/list": [GateList & { sessionId: string }, Reply];
+  "goalgate/goal/gate/remove": [GateRemove & { sessionId: string }, Reply];
+  "goalgate/goal/gate/clear": [GateClear & { sessionId: string }, Reply];
+  "goalgate/goal/gate/run": [GateRun & { sessionId: string }, Reply];
+  "goalgate/subgoal/add": [SubgoalAdd & { sessionId: string }, Reply];
+  "goalgate/subgoal/list": [SubgoalList & { sessionId: string }, Reply];
+  "goalgate/subgoal/remove": [SubgoalRemove & { sessionId: string }, Reply];
+  "goalgate/subgoal/clear": [SubgoalClear & { sessionId: string }, Reply];
+  "goalgate/stop": [Stop & { sessionId: string }, Reply];
+  "goalgate/mode": [SetMode & { sessionId: string }, Reply];
+  "goalgate/approve": [Approve & { sessionId: string }, Reply];
+  "goalgate/deny": [Deny & { sessionId: string }, Reply];
+  "goalgate/help": [Help & { sessionId: string }, Reply];
+}
+
+export const COMMANDS = [
+  {"id": "goalgate.goal.set", "method": "goalgate/goal/set", "slash": "/goal", "usage": "/goal TEXT", "summary": "Set the session's goal and start its first turn. `/goal set TEXT` takes any text.", "takesText": true},
+  {"id": "goalgate.goal.load", "method": "goalgate/goal/load", "slash": "/goal @", "usage": "/goal @FILE", "summary": "Set the goal from a file.", "takesText": true},
+  {"id": "goalgate.goal.status", "method": "goalgate/goal/status", "slash": "/goal status", "usage": "/goal status", "summary": "Say where the goal stands.", "takesText": false},
+  {"id": "goalgate.goal.show", "method": "goalgate/goal/show", "slash": "/goal show", "usage": "/goal show", "summary": "Show the goal with its criteria, contract and gates.", "takesText": false},
+  {"id": "goalgate.goal.pause", "method": "goalgate/goal/pause", "slash": "/goal pause", "usage": "/goal pause", "summary": "Start nothing more for the goal. A running turn finishes.", "takesText": false},
+  {"id": "goalgate.goal.resume", "method": "goalgate/goal/resume", "slash": "/goal resume", "usage": "/goal resume", "summary": "Renew the goal's turns and retries, and start a turn.", "takesText": false},
+  {"id": "goalgate.goal.step", "method": "goalgate/goal/step", "slash": "/goal step", "usage": "/goal step", "summary": "Take one turn of the goal, with its gates and verdict.", "takesText": false},
+  {"id": "goalgate.goal.clear", "method": "goalgate/goal/clear", "slash": "/goal clear", "usage": "/goal clear", "summary": "Drop the goal with its gates, and any draft. Files stay as they are.", "takesText": false},
+  {"id": "goalgate.goal.draft", "method": "goalgate/goal/draft", "slash": "/goal draft", "usage": "/goal draft TEXT", "summary": "Have the model propose a contract and gates from the repository.", "takesText": true},
+  {"id": "goalgate.goal.accept", "method": "goalgate/goal/accept", "slash": "/goal accept", "usage": "/goal accept", "summary": "Start the drafted goal with its gates.", "takesText": false},
+  {"id": "goalgate.goal.gate.add", "method": "goalgate/goal/gate/add", "slash": "/goal gate add", "usage": "/goal gate add [--timeout TIMEOUT] [--retries RETRIES] [--always] [--report REPORT] COMMAND", "summary": "Add a gate, or stage it for the next goal. The command reaches the shell as typed.", "takesText": true},
+  {"id": "goalgate.goal.gate.list", "method": "goalgate/goal/gate/list", "slash": "/goal gate list", "usage": "/goal gate list", "summary": "List the gates.", "takesText": false},
+  {"id": "goalgate.goal.gate.remove", "method": "goalgate/goal/gate/remove", "slash": "/goal gate remove", "usage": "/goal gate remove N", "summary": "Remove a gate by its number in the list.", "takesText": true},
+  {"id": "goalgate.goal.gate.clear", "method": "goalgate/goal/gate/clear", "slash": "/goal gate clear", "usage": "/goal gate clear", "summary": "Remove every gate.", "takesText": false},
+  {"id": "goalgate.goal.gate.run", "method": "goalgate/goal/gate/run", "slash": "/goal gate run", "usage": "/goal gate run", "summary": "Run the gates now, or when the running turn ends. It spends no retry.", "takesText": false},
+  {"id": "goalgate.subgoal.add", "method": "goalgate/subgoal/add", "slash": "/subgoal", "usage": "/subgoal TEXT", "summary": "Add a criterion to the goal. `/subgoal -- TEXT` takes any text.", "takesText": true},
+  {"id": "goalgate.subgoal.list", "method": "goalgate/subgoal/list", "slash": "/subgoal", "usage": "/subgoal", "summary": "List the subgoals.", "takesText": false},
+  {"id": "goalgate.subgoal.remove", "method": "goalgate/subgoal/remove", "slash": "/subgoal remove", "usage": "/subgoal remove N", "summary": "Remove a subgoal by its number in the list.", "takesText": true},
+  {"id": "goalgate.subgoal.clear", "method": "goalgate/subgoal/clear", "slash": "/subgoal clear", "usage": "/subgoal clear", "summary": "Remove every subgoal.", "takesText": false},
+  {"id": "goalgate.stop", "method": "goalgate/stop", "slash": "/stop", "usage": "/stop", "summary": "Cancel the running turn, gate or judge call, and pause the goal.", "takesText": false},
+  {"id": "goalgate.mode", "method": "goalgate/mode", "slash": "/mode", "usage": "/mode [ask|edits|auto]", "summary": "Show or set what needs your approval.", "takesText": true},
+  {"id": "goalgate.approve", "method": "goalgate/approve", "slash": "/approve", "usage": "/approve [always]", "summary": "Allow what the worker asked for. `always` remembers this command or path in this workspace.", "takesText": true},
+  {"id": "goalgate.deny", "method": "goalgate/deny", "slash": "/deny", "usage": "/deny [REASON]", "summary": "Refuse what the worker asked for. The worker is told the reason.", "takesText": true},
+  {"id": "goalgate.help", "method": "goalgate/help", "slash": "/help", "usage": "/help", "summary": "List the commands.", "takesText": false},
+] as const;
+
+export const EVENTS_NOTIFICATION = "goalgate/events";
+
+export const SAVE_REQUEST = "goalgate/editor/save";

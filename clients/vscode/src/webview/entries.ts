@@ -1,0 +1,96 @@
+/** How each kind of event looks in the conversation. */
+
+import type { ApprovalEvent, Gate, MessageEvent, ToolEvent, VerdictEvent } from "../protocol";
+import { gateOutcome, headline } from "../words";
+import { button, command, el, icon } from "./dom";
+import type { Child } from "./dom";
+import { markdown } from "./markdown";
+
+const SHOWN_FINDINGS = 5;
+const SHOWN_DIFF_LINES = 400;
+const TOOL_ICONS: Record<string, string> = { read: "file", write: "new-file", edit: "edit", search: "search" };
+
+export function message({ role, source, text }: MessageEvent, turn: number): HTMLElement {
+  if (role === "assistant") {
+    return reply(text);
+  }
+  return source === "user"
+    ? el("div", "from-user", text)
+    : folded("turn", [el("span", "", turn ? `Turn ${turn}` : "Goal turn")], el("pre", "", text));
+}
+
+export function reply(text: string): HTMLElement {
+  return el("div", "reply", ...markdown(text));
+}
+
+export function tool({ name, subject, status, output }: ToolEvent, given: Record<string, unknown>): HTMLElement {
+  const mark = status === "started" ? "loading~spin" : status === "failed" ? "warning" : TOOL_ICONS[name];
+  const change = status === "finished" && changeOf(name, given);
+  const summary = [icon(mark ?? "terminal"), el("span", "muted", name), el("code", "grow", headline(subject, 200))];
+  const element = folded("tool-call", summary, change ? diff(change) : el("pre", "", output || subject));
+  element.open = name === "edit" && Boolean(change);
+  return element;
+}
+
+export function approval({ id, tool: action, subject, detail, status }: ApprovalEvent): HTMLElement {
+  if (status !== "pending") {
+    return el("div", "row muted", icon(status === "approved" ? "check" : "circle-slash"), `${action} ${status}`);
+  }
+  const card = el(
+    "div",
+    "approval",
+    el("p", "", `Allow the worker to ${action === "shell" ? "run" : action} `, el("code", "", subject), "?"),
+    detail && diff(detail.split("\n")),
+    el(
+      "div",
+      "actions",
+      button("primary", "Approve", command("approve", { id })),
+      button("secondary", "Always", command("approve", { id, scope: "always" })),
+      button("secondary", "Deny", command("deny", { id })),
+    ),
+  );
+  return Object.assign(card, { role: "group", ariaLabel: "Approval" });
+}
+
+export function gate(ran: Gate): HTMLElement {
+  const mark = { pending: "loading~spin", passed: "pass", failed: "error" }[ran.status];
+  const outcome = ran.status === "pending" ? "running" : gateOutcome(ran);
+  const summary = [icon(mark, ran.status), el("code", "", ran.command), el("span", "muted grow", outcome)];
+  const findings = ran.findings.slice(0, ran.replayed ? 0 : SHOWN_FINDINGS).map(({ path, line, message: said }) => {
+    const place = button("link", `${path}:${line}`, { kind: "open", path, line });
+    return el("li", "finding", place, " ", el("span", "muted", headline(said, 120)));
+  });
+  const output = el("pre", "", ran.output || "No output.");
+  return el("div", "", folded("", summary, output), el("ul", "plain", ...findings));
+}
+
+export function verdict({ verdict: word, reason, unmet }: VerdictEvent): HTMLElement {
+  const text = el("span", "grow", el("strong", "", `Judge: ${word}. `), reason);
+  text.append(unmet.length ? ` Unmet: ${unmet.join(", ")}.` : "");
+  return el("div", "row top verdict", icon("law"), text);
+}
+
+export function note(text: string, iconName: string): HTMLElement {
+  return el("div", "row top note", icon(iconName), el("span", "grow muted", text));
+}
+
+function folded(className: string, summary: Child[], body: Child): HTMLDetailsElement {
+  return el("details", className, el("summary", "row", ...summary), body);
+}
+
+function changeOf(name: string, given: Record<string, unknown>): string[] | undefined {
+  const marked = (sign: string, text: unknown) =>
+    typeof text === "string" && text ? text.replace(/\n$/, "").split("\n").map((line) => sign + line) : [];
+  if (name === "edit") {
+    return [...marked("-", given.old), ...marked("+", given.new)];
+  }
+  return name === "write" ? marked("+", given.content) : undefined;
+}
+
+function diff(lines: string[]): HTMLElement {
+  const kinds: Record<string, string> = { "+": "added", "-": "removed", "@": "muted" };
+  const rows = lines.slice(0, SHOWN_DIFF_LINES).map((line) => el("div", kinds[line.charAt(0)] ?? "", line));
+  const rest = lines.slice(SHOWN_DIFF_LINES);
+  const more = rest.length > 0 && folded("", [`${rest.length} more lines`], rest.join("\n"));
+  return Object.assign(el("pre", "diff", ...rows, more), { tabIndex: 0 });
+}

@@ -1,0 +1,203 @@
+import os
+import re
+import shutil
+import sys
+
+import pytest
+from playwright.sync_api import expect
+
+from goalgate.server.demo.replies import Say, call
+from support.client import GOALGATE
+from support.rig import DONE, Hold, verdict
+
+CODE = '''\
+"""Totals for an invoice. Amounts are in cents."""
+
+
+def subtotal(lines):
+    return sum(price * quantity for price, quantity in lines)
+
+
+def discounted(amount, percent):
+    return amount * percent // 100
+'''
+TESTS = """\
+from invoice import discounted, subtotal
+
+
+def test_quantities():
+    assert subtotal([(250, 2), (100, 3)]) == 800
+
+
+def test_discount():
+    assert discounted(1000, 15) == 850
+"""
+FIX = call(
+    "edit",
+    path="invoice.py",
+    old="    return amount * percent // 100",
+    new="    return amount - amount * percent // 100",
+)
+
+
+@pytest.fixture
+def rig(own_rig):
+    own_rig.put("invoice.py", CODE)
+    own_rig.put("test_invoice.py", TESTS)
+    own_rig.put(".gitignore", "__pycache__\n")
+    return own_rig
+
+
+def test_a_goal_from_the_palette_through_a_reload_to_done(rig, vscode):
+    rig.model.worker += [
+        call("read", path="invoice.py"),
+        Say("`subtotal` looks right to me."),
+        hold := Hold(
+            Say("The gate shows that `discounted` returns the **discount**, not the price.", FIX.calls)
+        ),
+        Say("Fixed."),
+    ]
+    rig.model.judge += [verdict("done", "The discount is now subtracted, and no test changed.")]
+    vscode.start({"workbench.colorTheme": "Default Dark Modern"}, GOALGATE_MODE="ask")
+    vscode.quick_open("test_invoice.py", "test_invoice.py")
+    vscode.palette("Goalgate: Set Goal…")
+    vscode.enter("Set Goal", "Make the invoice tests pass")
+    expect(vscode.page.locator(".quick-input-list")).to_contain_text("pytest -q")
+    vscode.enter("Gates")
+    vscode.palette("Problems: Focus on Problems View")
+    expect(vscode.problems).to_contain_text(re.compile(r"test_discount: assert 150 == 850.*Ln 9, Col 5"))
+
+    hold.reached()
+    vscode.reload()
+    hold.release()
+    expect(vscode.status).to_contain_text("Needs approval")
+    expect(vscode.sidebar.locator(".approval .added")).to_contain_text("amount - amount")
+    expect(vscode.sidebar.locator(".goal")).to_contain_text("Turn 2 of 20")
+    expect(vscode.problems).to_contain_text("Ln 9, Col 5")
+    vscode.page.wait_for_selector(".squiggly-error")
+    vscode.screenshot("dark")
+    vscode.configure({"workbench.colorTheme": "Default Light Modern"})
+    vscode.sidebar.locator("body.vscode-light").wait_for()
+    vscode.screenshot("light")
+    assert (rig.workspace / "invoice.py").read_text() == CODE
+
+    vscode.palette("Goalgate: Approve")
+    expect(vscode.toasts).to_contain_text("Goal done. The discount is now subtracted")
+    expect(vscode.problems).to_contain_text("No problems have been detected")
+    expect(vscode.status).to_contain_text("Done · 1/1 gates")
+    assert len(rig.connect().call("session/list")["sessions"]) == 1
+
+
+def test_a_quick_fix_edits_and_saves_an_unsaved_file(rig, vscode):
+    rig.model.worker += [FIX, Say("Fixed.")]
+    rig.model.judge += [DONE]
+    rig.cli(
+        "check", "--gate", "grep -q 'amount - amount' invoice.py || { echo invoice.py:9: too cheap; false; }"
+    )
+    vscode.start()
+    vscode.quick_open("invoice.py:1", "invoice.py")
+    vscode.page.wait_for_selector(".squiggly-error")
+    vscode.page.keyboard.type("# 1\n")
+    vscode.palette("Problems: Focus on Problems View")
+    expect(vscode.problems).to_contain_text("Ln 10, Col 5")
+
+    vscode.problems.get_by_text("too cheap").first.dblclick()
+    vscode.palette("Quick Fix...")
+    vscode.page.locator(".action-widget").get_by_text("Fix this with Goalgate").wait_for()
+    vscode.page.keyboard.press("Enter")
+    expect(vscode.status).to_contain_text("Done")
+    assert (rig.workspace / "invoice.py").read_text() == "# 1\n" + CODE.replace(
+        "amount * p", "amount - amount * p"
+    )
+
+
+def test_the_sidebar_from_the_keyboard_with_hostile_text_and_a_lost_server(rig, vscode):
+    markup = '<img src=x onerror="document.body.remove()"> [run](command:workbench.action.closeWindow) ![i](http://x/i)'
+    rig.model.worker += [
+        call("shell", command="echo '<b>bold</b>'"),
+        Say(f"{markup}\n\n- **one** & `<two>`"),
+        Hold(),
+    ]
+    vscode.start(GOALGATE_MODE="ask")
+    vscode.palette("Goalgate: New Session")
+    message, log, keys = (
+        vscode.sidebar.get_by_label("Message"),
+        vscode.sidebar.get_by_role("log"),
+        vscode.page.keyboard,
+    )
+    expect(message).to_be_focused()
+    keys.type("/goal ga")
+    expect(vscode.sidebar.get_by_role("option")).to_have_count(5)
+    vscode.screenshot("completions")
+    keys.press("Tab")
+    keys.type("false\n")
+    expect(vscode.sidebar.locator(".gate")).to_contain_text("false")
+    keys.type("/gaol Typo\n")
+    expect(vscode.toasts).to_contain_text("Did you mean /goal?")
+    expect(message).to_have_value("/gaol Typo")
+
+    message.fill("<i>Hello</i>")
+    keys.press("Enter")
+    vscode.sidebar.get_by_role("button", name="Approve").wait_for()
+    for key in ["Shift+Tab"] * 3 + ["Enter"]:
+        keys.press(key)
+    expect(log.locator("li")).to_have_text("one & <two>")
+    expect(log).to_contain_text('<img src=x onerror="document.body.remove()">')
+    expect(log.locator("img, a, b, i")).to_have_count(0)
+    policy = vscode.sidebar.locator("meta[http-equiv]").get_attribute("content")
+    assert (policy.startswith("default-src 'none'"), "unsafe" in policy) == (True, False)
+
+    message.fill("/goal Keep going")
+    message.press("Enter")
+    expect(vscode.status).to_contain_text("Working")
+    expect(log).to_contain_text("Turn 1")
+    rig.crash_server()
+    expect(vscode.status).to_contain_text("Paused")
+    expect(log).to_contain_text("<i>Hello</i>")
+    expect(vscode.sidebar.get_by_role("button", name="Resume Goal")).to_be_visible()
+
+
+def test_the_first_run_finds_the_program_a_model_and_the_python_environment(rig, vscode):
+    rig.model.worker += [call("shell", command="command -v python"), Say("Hello.")]
+    python = rig.outside / "environment/bin/python"
+    python.parent.mkdir(parents=True)
+    python.symlink_to(sys.executable)
+    path = os.pathsep.join({os.path.dirname(shutil.which("git")), "/usr/bin", "/bin"})
+    vscode.start(
+        {"python.defaultInterpreterPath": str(python)}, PATH=path, GOALGATE_MODEL="", OPENAI_API_KEY=""
+    )
+    expect(vscode.status).to_contain_text("Not connected")
+    vscode.palette("Goalgate: Set Goal…")
+    expect(vscode.toasts).to_contain_text("pipx install")
+
+    (rig.outside / ".local/bin").mkdir(parents=True)
+    (rig.outside / ".local/bin/goalgate").symlink_to(GOALGATE)
+    vscode.palette("Goalgate: Send Message…")
+    vscode.enter("Send Message", "Hi")
+    vscode.pick("OpenAI")
+    vscode.page.get_by_text("Its name").wait_for()
+    vscode.enter("Select Model", "chosen")
+    vscode.page.get_by_text("secret storage").wait_for()
+    vscode.enter("Select Model", "the-secret-key")
+    expect(vscode.sidebar.get_by_role("log")).to_contain_text("Hello.")
+    sent = rig.model.received[-1]
+    assert (sent.body["model"], sent.headers["authorization"]) == ("chosen", "Bearer the-secret-key")
+    assert rig.last_told().startswith(str(python))
+    assert "the-secret-key" not in (rig.outside / "vscode/user/User/settings.json").read_text()
+
+
+def test_nothing_starts_until_the_workspace_and_its_gates_are_trusted(rig, vscode):
+    rig.put("goalgate.toml", f"[[gates]]\ncommand = '{rig.counting('echo no database; false')}'\n")
+    vscode.start({"security.workspace.trust.startupPrompt": "always"}, trust_all=False)
+    trust = vscode.page.get_by_role("button", name="Yes, I trust the authors")
+    trust.wait_for()
+    assert (vscode.status.count(), rig.server_pid()) == (0, None)
+    trust.click()
+    vscode.palette("Goalgate: Check goalgate.toml Gates")
+    expect(vscode.page.locator(".monaco-dialog-box")).to_contain_text("echo no database")
+    assert rig.runs() == 0
+    vscode.page.get_by_role("button", name="Trust", exact=True).click()
+    vscode.palette("Problems: Focus on Problems View")
+    expect(vscode.problems).to_contain_text("failed (exit code 1). no database")
+    vscode.palette("Goalgate: Show Gate Output")
+    expect(vscode.page.locator(".view-lines")).to_contain_text(re.compile(r"no\sdatabase"))
