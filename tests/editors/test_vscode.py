@@ -75,8 +75,9 @@ def test_a_goal_from_the_palette_through_a_reload_to_done(rig, vscode):
     expect(vscode.sidebar.locator(".goal")).to_contain_text("Turn 2 of 20")
     expect(vscode.problems).to_contain_text("Ln 9, Col 5")
     vscode.page.wait_for_selector(".squiggly-error")
+    vscode.widen_sidebar()
     vscode.screenshot("dark")
-    vscode.configure({"workbench.colorTheme": "Default Light Modern"})
+    vscode.palette("Preferences: Toggle between Light/Dark Themes")
     vscode.sidebar.locator("body.vscode-light").wait_for()
     vscode.screenshot("light")
     assert (rig.workspace / "invoice.py").read_text() == CODE
@@ -155,6 +156,8 @@ def test_the_sidebar_from_the_keyboard_with_hostile_text_and_a_lost_server(rig, 
     expect(vscode.status).to_contain_text("Paused")
     expect(log).to_contain_text("<i>Hello</i>")
     expect(vscode.sidebar.get_by_role("button", name="Resume Goal")).to_be_visible()
+    expect(vscode.toasts).to_contain_text("The server stopped")
+    expect(vscode.toasts).not_to_contain_text("disposed")
 
 
 def test_the_first_run_finds_the_program_a_model_and_the_python_environment(rig, vscode):

@@ -81,7 +81,7 @@ class VsCode:
     def start(self, settings=None, trust_all=True, **environment):
         folder = self.rig.outside / "vscode"
         (folder / "user/User").mkdir(parents=True)
-        self.configure(settings or {})
+        (folder / "user/User/settings.json").write_text(json.dumps(QUIET | (settings or {})))
         log = folder / "log"
         flags = [
             "--disable-telemetry",
@@ -109,9 +109,6 @@ class VsCode:
             self.status.wait_for()
         return self
 
-    def configure(self, settings):
-        (self.rig.outside / "vscode/user/User/settings.json").write_text(json.dumps(QUIET | settings))
-
     def close(self, screenshot):
         self.screenshot(screenshot)
         self._context.close()
@@ -121,6 +118,15 @@ class VsCode:
 
     def screenshot(self, name):
         self.page.screenshot(path=SCREENSHOTS / f"{name}.png")
+
+    def widen_sidebar(self):
+        box = self.page.locator(".part.sidebar").bounding_box()
+        self.page.mouse.move(box["x"] + box["width"], 50)
+        self.page.mouse.down()
+        self.page.mouse.move(box["x"] + 430, 50, steps=4)
+        self.page.mouse.up()
+        self.page.mouse.move(900, 400)
+        self.page.wait_for_timeout(500)  # for the picture only
 
     def palette(self, title):
         self.quick_open(f">{title}", title)

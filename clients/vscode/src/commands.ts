@@ -1,6 +1,7 @@
 /** The palette. A command given its parameters, as by a code action or the sidebar, asks for nothing. */
 
 import * as vscode from "vscode";
+import { ErrorCodes, ResponseError } from "vscode-languageclient/node";
 import { NotInstalled } from "./launch";
 import { requireModel, selectModel } from "./models";
 import { showError, showInformation } from "./notices";
@@ -21,6 +22,7 @@ interface Parts {
   secrets: vscode.SecretStorage;
 }
 
+const LOST_CONNECTION: number[] = [ErrorCodes.PendingResponseRejected, ErrorCodes.ConnectionInactive];
 /** These call a model, and their turns speak for themselves. */
 const TAKE_A_TURN = /^goalgate\.goal\.(set|load|accept|resume|step)$/;
 
@@ -176,6 +178,9 @@ async function selectFolder(sessions: Sessions): Promise<boolean> {
 }
 
 async function explain(error: Error): Promise<void> {
+  if (error instanceof ResponseError && LOST_CONNECTION.includes(error.code)) {
+    return; // the status bar says so, and the session is stored
+  }
   const actions = error instanceof NotInstalled ? ["Open Settings"] : [];
   if (await showError(error.message, ...actions)) {
     await vscode.commands.executeCommand("workbench.action.openSettings", "goalgate.path");

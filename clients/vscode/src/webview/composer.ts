@@ -90,7 +90,7 @@ export class Composer {
   private showOffers(offered: Command[]): void {
     this.offered = offered;
     const rows = offered.map((offer, index) =>
-      Object.assign(el("li", "", el("code", "", offer.usage), el("div", "muted", offer.summary.replaceAll("`", ""))), {
+      Object.assign(el("li", "", el("code", "", shortUsage(offer)), el("div", "muted", offer.summary.replaceAll("`", ""))), {
         id: `completion-${index}`,
         role: "option",
         ariaSelected: String(index === this.chosen),
@@ -106,4 +106,8 @@ export class Composer {
     this.input.setAttribute("aria-activedescendant", rows[this.chosen]?.id ?? "");
     rows[this.chosen]?.scrollIntoView({ block: "nearest" });
   }
+}
+
+function shortUsage({ usage }: Command): string {
+  return usage.replace(/(\[--[^\]]*\] )+/, "[OPTIONS] ");
 }

@@ -34,7 +34,7 @@ export function tool({ name, subject, status, output }: ToolEvent, given: Record
 
 export function approval({ id, tool: action, subject, detail, status }: ApprovalEvent): HTMLElement {
   if (status !== "pending") {
-    return el("div", "row muted", icon(status === "approved" ? "check" : "circle-slash"), `${action} ${status}`);
+    return Object.assign(note(`Approval ${status}.`, "circle-slash"), { hidden: status === "approved" });
   }
   const card = el(
     "div",
