@@ -148,7 +148,8 @@ ASKS_FOR_A_TURN = {"/goal Do the job", "/goal step", "/goal resume", "Hello"}
 @given(
     requests=st.lists(st.tuples(st.sampled_from(TEXTS), st.booleans()), min_size=2, max_size=10),
     rulings=st.lists(
-        st.sampled_from([CONTINUE, verdict("blocked"), verdict("wait"), DONE, Say("?")]), max_size=6
+        st.sampled_from([CONTINUE, verdict("blocked"), verdict("wait", seconds=0.01), DONE, Say("?")]),
+        max_size=6,
     ),
 )
 def test_a_script_never_causes_more_turns_than_it_sent_requests(rig, requests, rulings):

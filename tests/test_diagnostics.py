@@ -135,3 +135,23 @@ def test_an_edit_turns_one_text_into_the_other(before, after, encoding):
     edit = smallest_edit(before, after, encoding)
     start, end = (offset_of(before, at, encoding) for at in (edit.range.start, edit.range.end))
     assert before[:start] + edit.new_text + before[end:] == after
+
+
+async def test_a_diagnostic_stays_on_its_code_when_the_saved_file_is_closed(open_editor):
+    editor = await open_editor()
+    await editor.cli("check", "--gate", RED)
+    editor.open("notes")
+    editor.type("notes", (0, 0), (0, 0), "two\nlines\n")
+    editor.save("notes")
+    editor.client.text_document_did_close(
+        types.DidCloseTextDocumentParams(types.TextDocumentIdentifier(editor.uri("notes")))
+    )
+    assert await editor.starts("notes") == [(2, 0)]
+
+
+async def test_a_gate_that_leaves_goalgate_toml_is_cleared(rig, open_editor):
+    editor = await open_editor()
+    for command, expected in [(RED, [(0, 0)]), ("true", [])]:
+        rig.put("goalgate.toml", f"[[gates]]\ncommand = '{command}'\n")
+        await editor.cli("check", "--trust")
+        assert await editor.starts("notes") == expected

@@ -33,9 +33,9 @@ def test_each_recorded_failure_is_one_finding_and_there_is_no_other(tmp_path, na
     recorded = recording(name).read_text().replace(WORKSPACE, str(folder)).replace("\n", line_end).encode()
     if "report" in case:
         (folder / "report").write_bytes(recorded)
-        found = read_reports(folder, "report", {}, Places(folder, case["command"], ""))
+        found = read_reports(folder, "report", {}, Places(folder, case["command"]))
     else:
-        found = read_output(plain(recorded), Places(folder, case["command"], plain(recorded)))
+        found = read_output(plain(recorded), Places(folder, case["command"]))
     assert rows(found) == case["findings"]
 
 
@@ -166,3 +166,10 @@ def test_the_gates_that_a_project_suggests(rig):
         "make check",
     ]
     assert "No model is set" in setup["modelProblem"]
+
+
+def test_the_error_is_kept_among_too_many_warnings(rig):
+    found = check(rig, "seq -f 'notes:%g: warning: unused' 600; echo notes:1: error: broken; false")[
+        "findings"
+    ]
+    assert (len(found), found[0]["message"]) == (200, "broken")

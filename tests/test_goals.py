@@ -218,3 +218,13 @@ def test_status_and_show_say_where_the_goal_stands(rig):
     assert all(
         part in client.send("/goal show")["text"] for part in ("[V1] look", "Contract:\nboundaries: src only")
     )
+
+
+def test_a_fix_from_the_editor_joins_the_goal_that_is_there(rig):
+    rig.model.worker += [Say("Try.")] * 2
+    rig.model.judge += [verdict("blocked"), DONE]
+    client = rig.session()
+    client.send("/goal The main job")
+    fix = {"text": "Fix this too", "gates": [{"command": "true"}], "orSubgoal": True}
+    goal = client.call("goal/set", sessionId=client.session_id, **fix)["state"]["goal"]
+    assert (goal["status"], goal["subgoals"], len(goal["gates"])) == ("done", ["Fix this too"], 1)

@@ -90,9 +90,8 @@ def test_a_goal_that_cannot_fit_the_judge_is_refused_when_set(own_rig):
     assert (client.state()["goal"], own_rig.model.received) == (None, [])
 
 
-@pytest.mark.parametrize("ruling", [verdict("done", unmet=["G"]), verdict("wait")])
-def test_these_count_as_continue(rig, ruling):
-    goal = judged(rig, ruling)
+def test_done_with_a_criterion_unmet_counts_as_continue(rig):
+    goal = judged(rig, verdict("done", unmet=["G"]))
     assert (goal["status"], goal["verdict"]["verdict"]) == ("active", "continue")
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from goalgate.engine.goal import signals as s
 from goalgate.engine.goal.machine import advance
 from goalgate.engine.goal.state import GoalState, Snapshot, new_goal
-from goalgate.protocol.types import GateResult, GateSpec, Verdict
+from goalgate.protocol.types import GateResult, GateSpec, Verdict, Wait
 
 COMMANDS = st.sampled_from("abc")
 SPECS = st.builds(GateSpec, command=COMMANDS, retries=st.integers(0, 3), always=st.booleans())
@@ -28,6 +28,9 @@ RULINGS = st.sampled_from(
 CONTROLS = st.one_of(
     st.sampled_from([s.Paused("user"), s.Paused("left", unattended=True), s.Attended(), s.Interrupted()]),
     st.sampled_from([s.Resumed(), s.SubgoalAdded("more"), s.SubgoalsRemoved(("S1",)), s.GatesLeft(None)]),
+    st.sampled_from(
+        [s.Woken("over"), s.Woken("over"), s.Parked(Wait(kind="process"), "pid"), s.OutsideChange()]
+    ),
     st.builds(s.GatesAdded, st.tuples(SPECS)),
     st.builds(s.GatesRemoved, st.tuples(COMMANDS)),
     st.builds(s.GateChecked, COMMANDS, RESULTS),

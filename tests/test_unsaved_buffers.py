@@ -88,3 +88,22 @@ async def test_a_buffer_that_is_only_behind_the_disk_is_not_unsaved(rig, open_ed
     await editor.settle()
     assert await asyncio.to_thread(rig.use_tools, call("read", path="notes")) == ["final\n"]
     assert editor.edits == []
+
+
+async def test_typing_in_an_outdated_buffer_cannot_make_the_worker_undo_its_own_edit(rig, open_editor):
+    editor = await open_editor()
+    editor.open("notes")
+    await asyncio.to_thread(rig.use_tools, write("notes", "first\nsecond\n"))
+    editor.type("notes", (0, 0), (0, 0), "typed\n")
+    await editor.settle()
+    [result] = await asyncio.to_thread(rig.use_tools, FIX)
+    assert ("older version" in result, editor.edits, bool(editor.told("Merge them"))) == (True, [], True)
+
+
+@pytest.mark.parametrize(("buffer", "read"), [("café\n", "caf\ufffd\n"), ("café\ntyped\n", "café\ntyped\n")])
+async def test_a_file_in_another_encoding(rig, open_editor, buffer, read):
+    rig.put("notes", "café\n".encode("latin-1"))
+    editor = await open_editor()
+    editor.open("notes", buffer)
+    await editor.settle()
+    assert await asyncio.to_thread(rig.use_tools, call("read", path="notes")) == [read]

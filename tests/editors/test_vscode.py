@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from goalgate.server.demo.replies import Say, call
 from support.client import GOALGATE
+from support.jobs import release, start
 from support.rig import DONE, Hold, verdict
 
 CODE = '''\
@@ -204,3 +205,23 @@ def test_nothing_starts_until_the_workspace_and_its_gates_are_trusted(rig, vscod
     expect(vscode.problems).to_contain_text("failed (exit code 1). no database")
     vscode.palette("Goalgate: Show Gate Output")
     expect(vscode.page.locator(".view-lines")).to_contain_text(re.compile(r"no\sdatabase"))
+
+
+def test_the_sidebar_shows_the_heartbeat_and_the_jobs(rig, vscode):
+    rig.model.worker += [start(rig, "build", "docs"), Say("Both are running."), Say("The build is done.")]
+    vscode.start()
+    vscode.palette("Goalgate: Set Heartbeat…")
+    vscode.enter("How Often", "30 min")
+    vscode.enter("What Should It Do", "Report progress")
+    vscode.palette("Goalgate: Send Message…")
+    vscode.enter("Send Message", "Build everything")
+    card, log = vscode.sidebar.locator(".goal"), vscode.sidebar.get_by_role("log")
+    expect(card).to_contain_text(
+        re.compile(r"Report progressEvery 30m · next at.*p1 · running.*p2 · running")
+    )
+    expect(log).to_contain_text("Both are running.")
+    release(rig, "build")
+    expect(log).to_contain_text(re.compile(r"exit 0.*Job results.*The build is done\.", re.DOTALL))
+    vscode.screenshot("background")
+    card.get_by_role("button", name="Kill p2").press("Enter")
+    expect(card).not_to_contain_text("p2")

@@ -86,6 +86,15 @@ class Client:
     def state(self):
         return self.call("session/state", sessionId=self.session_id)
 
+    def idle(self):
+        """Wait until the session has nothing left to do."""
+        while True:
+            seen = len(self.events)
+            if not (state := self.state())["busy"]:
+                return state
+            with self._changed:
+                self._changed.wait_for(lambda seen=seen: len(self.events) > seen, 0.05)
+
     def history(self, **params):
         return self.call("session/history", sessionId=self.session_id, **params)["events"]
 

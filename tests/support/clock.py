@@ -44,6 +44,10 @@ class ManualClock(Clock):
                 lambda: any(at == due for at, _ in self._sleepers.values()), PATIENCE
             )
 
+    def sleeping(self):
+        with self._changed:
+            return sorted(due - self.time for due, _ in self._sleepers.values())
+
     def advance(self, seconds):
         with self._changed:
             self.time += seconds

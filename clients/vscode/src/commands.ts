@@ -77,7 +77,7 @@ async function run(parts: Parts, id: CommandId, given: Params | undefined): Prom
   if (typeof params === "string") {
     await send(parts, params);
   } else if (params) {
-    if (needsModel || /\.(show|help|list)$/.test(id)) {
+    if (needsModel || /\.(show|help|list|log)$/.test(id)) {
       await sidebar.show(false);
     }
     const speaksForItself = TAKE_A_TURN.test(id) || /\.(approve|deny)$/.test(id);
@@ -114,6 +114,20 @@ async function askParams(parts: Parts, id: CommandId, state: State): Promise<Par
       return named("text", await ask.askText("Add Subgoal", "One more thing that must be true"));
     case "goalgate.subgoal.remove":
       return named("number", await ask.askNumber("subgoal", goal?.subgoals ?? []));
+    case "goalgate.goal.wait": {
+      const typed = await ask.askText("Wait for a Process", "Its pid, and a reason if you like");
+      return typed && `/goal wait ${typed}`;
+    }
+    case "goalgate.heartbeat.every": {
+      const interval = await ask.askText("Heartbeat: How Often?", "90s, 10m, 2h");
+      const prompt = interval && (await ask.askText("Heartbeat: What Should It Do?", "Report progress"));
+      return prompt ? { interval, prompt } : undefined;
+    }
+    case "goalgate.jobs.log":
+      return named("id", await ask.askJob(state.jobs));
+    case "goalgate.jobs.wait":
+    case "goalgate.jobs.kill":
+      return named("id", await ask.askJob(state.jobs.filter((job) => job.status === "running")));
     case "goalgate.mode":
       return named("mode", await ask.askMode(state.mode));
     case "goalgate.approve":

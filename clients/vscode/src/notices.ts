@@ -4,7 +4,7 @@ import * as vscode from "vscode";
 import type { Approval, Goal } from "./protocol";
 import type { Session, Sessions } from "./sessions";
 import type { Sidebar } from "./sidebar";
-import { headline } from "./words";
+import { awaitsSave, headline } from "./words";
 
 export function showNotices(sessions: Sessions, sidebar: Sidebar): vscode.Disposable {
   const act = async (session: Session, command: string, params?: object) => {
@@ -37,7 +37,7 @@ export function showNotices(sessions: Sessions, sidebar: Sidebar): vscode.Dispos
       void askApproval(session, approval);
     }
     const changed = goal && before && (goal.status !== before.goal?.status || goal.id !== before.goal.id);
-    if (changed && goal.status !== "active" && !/^You (paused|stopped) it/.test(goal.reason)) {
+    if (changed && goal.status !== "active" && (goal.status !== "waiting" || awaitsSave(goal)) && !/^You (paused|stopped) it/.test(goal.reason)) {
       void announce(session, goal);
     }
   });

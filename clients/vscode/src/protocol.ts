@@ -5,10 +5,14 @@ export interface Approve {
   id?: string | null;
 }
 
+export type Attach = object;
+
 export interface Deny {
   reason?: string;
   id?: string | null;
 }
+
+export type Detach = object;
 
 export interface EditorOptions {
   runOnSave?: boolean;
@@ -68,6 +72,7 @@ export interface GoalSet {
   gates?: GateSpec[];
   maxTurns?: number | null;
   trust?: boolean;
+  orSubgoal?: boolean;
 }
 
 export type GoalShow = object;
@@ -76,7 +81,42 @@ export type GoalStatus = object;
 
 export type GoalStep = object;
 
+export type GoalUnwait = object;
+
+export interface GoalWait {
+  pid: number;
+  reason?: string;
+}
+
+export type HeartbeatClear = object;
+
+export type HeartbeatPause = object;
+
+export type HeartbeatResume = object;
+
+export interface HeartbeatSet {
+  interval: number;
+  prompt: string;
+  condition?: string | null;
+}
+
+export type HeartbeatStatus = object;
+
 export type Help = object;
+
+export interface JobsKill {
+  id: string;
+}
+
+export type JobsList = object;
+
+export interface JobsLog {
+  id: string;
+}
+
+export interface JobsWait {
+  id: string;
+}
 
 export interface SessionClose {
   sessionId: string;
@@ -90,6 +130,7 @@ export interface SessionHistory {
 
 export interface SessionList {
   cwd?: string | null;
+  running?: boolean;
 }
 
 export interface SessionNew {
@@ -242,6 +283,7 @@ export interface Goal {
   contract: Contract;
   gates: Gate[];
   verdict: Verdict | null;
+  wait: Wait | null;
   usage: Usage;
 }
 
@@ -252,12 +294,42 @@ export interface GoalEvent {
   goal: Goal | null;
 }
 
+export interface Heartbeat {
+  prompt: string;
+  interval: number;
+  condition: string | null;
+  status: "active" | "paused";
+  reason: string;
+  nextAt: number;
+}
+
+export interface Job {
+  id: string;
+  kind: "command" | "delegation";
+  command: string;
+  pid: number | null;
+  status: "running" | "exited" | "killed" | "lost";
+  exitCode: number | null;
+  error: string | null;
+  service: boolean;
+  watch: string | null;
+  startedAt: number;
+  endedAt: number | null;
+}
+
+export interface JobEvent {
+  seq: number;
+  time: number;
+  type: "job";
+  job: Job;
+}
+
 export interface MessageEvent {
   seq: number;
   time: number;
   type: "message";
   role: "user" | "assistant";
-  source: "user" | "goal" | "worker";
+  source: "user" | "goal" | "job" | "heartbeat" | "worker";
   text: string;
 }
 
@@ -294,7 +366,9 @@ export interface State {
   mode: "ask" | "edits" | "auto";
   goal: Goal | null;
   gates: Gate[];
-  heartbeat: null;
+  heartbeat: Heartbeat | null;
+  jobs: Job[];
+  detached: boolean;
   draft: Draft | null;
   approval: Approval | null;
   usage: Record<string, Usage>;
@@ -325,6 +399,9 @@ export interface Verdict {
   reason: string;
   unmet: string[];
   evidence: Record<string, string>;
+  job: string | null;
+  watch: string | null;
+  seconds: number | null;
 }
 
 export interface VerdictEvent {
@@ -332,12 +409,22 @@ export interface VerdictEvent {
   reason: string;
   unmet: string[];
   evidence: Record<string, string>;
+  job: string | null;
+  watch: string | null;
+  seconds: number | null;
   seq: number;
   time: number;
   type: "verdict";
 }
 
-export type SessionEvent = MessageEvent | DeltaEvent | ToolEvent | ApprovalEvent | GateEvent | VerdictEvent | GoalEvent | NoticeEvent;
+export interface Wait {
+  kind: "save" | "jobs" | "watch" | "process" | "time";
+  jobs: string[];
+  pid: number | null;
+  seconds: number | null;
+}
+
+export type SessionEvent = MessageEvent | DeltaEvent | ToolEvent | ApprovalEvent | GateEvent | VerdictEvent | GoalEvent | JobEvent | NoticeEvent;
 
 /** Each method's params and result. */
 export interface Methods {
@@ -362,6 +449,8 @@ export interface Methods {
   "goalgate/goal/clear": [GoalClear & { sessionId: string }, Reply];
   "goalgate/goal/draft": [GoalDraft & { sessionId: string }, Reply];
   "goalgate/goal/accept": [GoalAccept & { sessionId: string }, Reply];
+  "goalgate/goal/wait": [GoalWait & { sessionId: string }, Reply];
+  "goalgate/goal/unwait": [GoalUnwait & { sessionId: string }, Reply];
   "goalgate/goal/gate/add": [GateAdd & { sessionId: string }, Reply];
   "goalgate/goal/gate/list": [GateList & { sessionId: string }, Reply];
   "goalgate/goal/gate/remove": [GateRemove & { sessionId: string }, Reply];
@@ -371,6 +460,17 @@ export interface Methods {
   "goalgate/subgoal/list": [SubgoalList & { sessionId: string }, Reply];
   "goalgate/subgoal/remove": [SubgoalRemove & { sessionId: string }, Reply];
   "goalgate/subgoal/clear": [SubgoalClear & { sessionId: string }, Reply];
+  "goalgate/heartbeat/every": [HeartbeatSet & { sessionId: string }, Reply];
+  "goalgate/heartbeat/status": [HeartbeatStatus & { sessionId: string }, Reply];
+  "goalgate/heartbeat/pause": [HeartbeatPause & { sessionId: string }, Reply];
+  "goalgate/heartbeat/resume": [HeartbeatResume & { sessionId: string }, Reply];
+  "goalgate/heartbeat/clear": [HeartbeatClear & { sessionId: string }, Reply];
+  "goalgate/jobs/list": [JobsList & { sessionId: string }, Reply];
+  "goalgate/jobs/log": [JobsLog & { sessionId: string }, Reply];
+  "goalgate/jobs/wait": [JobsWait & { sessionId: string }, Reply];
+  "goalgate/jobs/kill": [JobsKill & { sessionId: string }, Reply];
+  "goalgate/detach": [Detach & { sessionId: string }, Reply];
+  "goalgate/attach": [Attach & { sessionId: string }, Reply];
   "goalgate/stop": [Stop & { sessionId: string }, Reply];
   "goalgate/mode": [SetMode & { sessionId: string }, Reply];
   "goalgate/approve": [Approve & { sessionId: string }, Reply];
@@ -389,6 +489,8 @@ export const COMMANDS = [
   {"id": "goalgate.goal.clear", "method": "goalgate/goal/clear", "slash": "/goal clear", "usage": "/goal clear", "summary": "Drop the goal with its gates, and any draft. Files stay as they are.", "takesText": false},
   {"id": "goalgate.goal.draft", "method": "goalgate/goal/draft", "slash": "/goal draft", "usage": "/goal draft TEXT", "summary": "Have the model propose a contract and gates from the repository.", "takesText": true},
   {"id": "goalgate.goal.accept", "method": "goalgate/goal/accept", "slash": "/goal accept", "usage": "/goal accept", "summary": "Start the drafted goal with its gates.", "takesText": false},
+  {"id": "goalgate.goal.wait", "method": "goalgate/goal/wait", "slash": "/goal wait", "usage": "/goal wait PID [REASON]", "summary": "Park the goal until a process exits.", "takesText": true},
+  {"id": "goalgate.goal.unwait", "method": "goalgate/goal/unwait", "slash": "/goal unwait", "usage": "/goal unwait", "summary": "End the goal's wait.", "takesText": false},
   {"id": "goalgate.goal.gate.add", "method": "goalgate/goal/gate/add", "slash": "/goal gate add", "usage": "/goal gate add [--timeout TIMEOUT] [--retries RETRIES] [--always] [--report REPORT] COMMAND", "summary": "Add a gate, or stage it for the next goal. The command reaches the shell as typed.", "takesText": true},
   {"id": "goalgate.goal.gate.list", "method": "goalgate/goal/gate/list", "slash": "/goal gate list", "usage": "/goal gate list", "summary": "List the gates.", "takesText": false},
   {"id": "goalgate.goal.gate.remove", "method": "goalgate/goal/gate/remove", "slash": "/goal gate remove", "usage": "/goal gate remove N", "summary": "Remove a gate by its number in the list.", "takesText": true},
@@ -398,6 +500,17 @@ export const COMMANDS = [
   {"id": "goalgate.subgoal.list", "method": "goalgate/subgoal/list", "slash": "/subgoal", "usage": "/subgoal", "summary": "List the subgoals.", "takesText": false},
   {"id": "goalgate.subgoal.remove", "method": "goalgate/subgoal/remove", "slash": "/subgoal remove", "usage": "/subgoal remove N", "summary": "Remove a subgoal by its number in the list.", "takesText": true},
   {"id": "goalgate.subgoal.clear", "method": "goalgate/subgoal/clear", "slash": "/subgoal clear", "usage": "/subgoal clear", "summary": "Remove every subgoal.", "takesText": false},
+  {"id": "goalgate.heartbeat.every", "method": "goalgate/heartbeat/every", "slash": "/heartbeat every", "usage": "/heartbeat every INTERVAL [--if \"COMMAND\"] PROMPT", "summary": "Give the worker a recurring instruction. With `--if`, only when that command's output has changed.", "takesText": true},
+  {"id": "goalgate.heartbeat.status", "method": "goalgate/heartbeat/status", "slash": "/heartbeat status", "usage": "/heartbeat status", "summary": "Show the heartbeat, and the time to the next.", "takesText": false},
+  {"id": "goalgate.heartbeat.pause", "method": "goalgate/heartbeat/pause", "slash": "/heartbeat pause", "usage": "/heartbeat pause", "summary": "Pause the heartbeat.", "takesText": false},
+  {"id": "goalgate.heartbeat.resume", "method": "goalgate/heartbeat/resume", "slash": "/heartbeat resume", "usage": "/heartbeat resume", "summary": "Start the heartbeat again, with a whole new interval.", "takesText": false},
+  {"id": "goalgate.heartbeat.clear", "method": "goalgate/heartbeat/clear", "slash": "/heartbeat clear", "usage": "/heartbeat clear", "summary": "Remove the heartbeat.", "takesText": false},
+  {"id": "goalgate.jobs.list", "method": "goalgate/jobs/list", "slash": "/jobs list", "usage": "/jobs list", "summary": "List the background jobs.", "takesText": false},
+  {"id": "goalgate.jobs.log", "method": "goalgate/jobs/log", "slash": "/jobs log", "usage": "/jobs log ID", "summary": "Show the end of a job's output.", "takesText": true},
+  {"id": "goalgate.jobs.wait", "method": "goalgate/jobs/wait", "slash": "/jobs wait", "usage": "/jobs wait ID", "summary": "Wait for a job to end.", "takesText": true},
+  {"id": "goalgate.jobs.kill", "method": "goalgate/jobs/kill", "slash": "/jobs kill", "usage": "/jobs kill ID", "summary": "Kill a job, with its children.", "takesText": true},
+  {"id": "goalgate.detach", "method": "goalgate/detach", "slash": "/detach", "usage": "/detach", "summary": "Let the goal and the heartbeat go on after you leave.", "takesText": false},
+  {"id": "goalgate.attach", "method": "goalgate/attach", "slash": "/attach", "usage": "/attach", "summary": "Take back `/detach`.", "takesText": false},
   {"id": "goalgate.stop", "method": "goalgate/stop", "slash": "/stop", "usage": "/stop", "summary": "Cancel the running turn, gate or judge call, and pause the goal.", "takesText": false},
   {"id": "goalgate.mode", "method": "goalgate/mode", "slash": "/mode", "usage": "/mode [ask|edits|auto]", "summary": "Show or set what needs your approval.", "takesText": true},
   {"id": "goalgate.approve", "method": "goalgate/approve", "slash": "/approve", "usage": "/approve [always]", "summary": "Allow what the worker asked for. `always` remembers this command or path in this workspace.", "takesText": true},

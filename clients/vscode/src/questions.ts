@@ -1,7 +1,7 @@
 /** The input boxes and quick picks that fill in a command's parameters. Each gives undefined if cancelled. */
 
 import * as vscode from "vscode";
-import type { Gate, GateSpec, Setup, State } from "./protocol";
+import type { Gate, GateSpec, Job, Setup, State } from "./protocol";
 
 const MODES = [
   { label: "ask", description: "Approve every write and shell command" },
@@ -31,6 +31,14 @@ export async function askNumber(noun: string, labels: string[]): Promise<number 
   }
   const items = labels.map((label, index) => ({ label: withoutIcons(label), number: index + 1 }));
   return (await vscode.window.showQuickPick(items, { title: `Remove which ${noun}?` }))?.number;
+}
+
+export async function askJob(jobs: Job[]): Promise<string | undefined> {
+  if (jobs.length === 0) {
+    throw new Error("There is no such job. The worker starts jobs when it runs a command in the background.");
+  }
+  const items = jobs.map(({ id, command, status }) => ({ id, label: withoutIcons(command), description: status }));
+  return (await vscode.window.showQuickPick(items.reverse(), { title: "Which job?" }))?.id;
 }
 
 export async function askGoalFile(): Promise<string | undefined> {

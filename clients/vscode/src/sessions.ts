@@ -75,6 +75,9 @@ export class Sessions {
 
   async startAfresh(): Promise<void> {
     const previous = this.current;
+    if (previous?.state.busy || previous?.state.jobs.some((job) => job.status === "running") || (previous?.state.goal && previous.state.goal.status !== "done")) {
+      throw new Error("This session has unfinished work. Stop it and run Goalgate: Clear Goal first.");
+    }
     await this.create(this.requireFolder());
     if (previous) {
       await this.server.call("goalgate/session/close", { sessionId: previous.state.sessionId });

@@ -1,7 +1,7 @@
 import * as vscode from "vscode";
 import type { Server } from "./server";
 import type { Sessions } from "./sessions";
-import { headline, standing } from "./words";
+import { awaitsSave, headline, standing } from "./words";
 
 export function statusBarItem(server: Server, sessions: Sessions): vscode.Disposable {
   const item = vscode.window.createStatusBarItem("status", vscode.StatusBarAlignment.Left);
@@ -16,7 +16,7 @@ export function statusBarItem(server: Server, sessions: Sessions): vscode.Dispos
     const tally = gates.length ? ` · ${passed}/${gates.length} gates` : "";
     item.text = now ? `$(${now.icon}) Goalgate: ${now.text}${tally}` : "$(target) Goalgate";
     item.tooltip = server.problem ?? headline(state?.goal?.text ?? "Set a goal", 200);
-    const needsUser = state?.approval ?? (state?.goal?.status === "blocked" || state?.goal?.status === "waiting");
+    const needsUser = state?.approval ?? (state?.goal?.status === "blocked" || awaitsSave(state?.goal));
     item.backgroundColor = needsUser ? new vscode.ThemeColor("statusBarItem.warningBackground") : undefined;
   };
   update();

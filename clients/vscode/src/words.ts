@@ -1,6 +1,6 @@
 /** Wording that the status bar and the sidebar share. */
 
-import type { Gate, State } from "./protocol";
+import type { Gate, Goal, Job, State } from "./protocol";
 
 export function headline(text: string, width: number): string {
   const flat = text.trim().replace(/\s+/g, " ");
@@ -14,6 +14,18 @@ export function gateOutcome(gate: Gate): string {
   const time = gate.replayed ? "replayed" : `${gate.seconds.toFixed(1)}s`;
   const attempt = gate.attempts ? ` · attempt ${gate.attempts} of ${gate.retries + 1}` : "";
   return gate.status === "passed" ? time : `${gate.error ?? `exit ${gate.exitCode}`} · ${time}${attempt}`;
+}
+
+/** The one kind of wait that needs the user. */
+export function awaitsSave(goal: Goal | null | undefined): boolean {
+  return goal?.status === "waiting" && goal.wait?.kind === "save";
+}
+
+export function jobOutcome({ status, error, exitCode, kind, service }: Job): string {
+  if (status !== "exited") {
+    return status === "running" && service ? "service" : status;
+  }
+  return error ?? (kind === "delegation" ? "finished" : `exit ${exitCode}`);
 }
 
 /** A codicon's name and a few words. */

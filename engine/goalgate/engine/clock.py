@@ -15,13 +15,14 @@ class Clock:
         await anyio.sleep(seconds)
 
     @asynccontextmanager
-    async def move_on_after(self, seconds: float) -> AsyncIterator[anyio.CancelScope]:
+    async def move_on_after(self, seconds: float | None) -> AsyncIterator[anyio.CancelScope]:
         """Cancel the block after `seconds`. The scope's `cancelled_caught` says whether that happened."""
         scope = anyio.CancelScope()
 
         async def expire() -> None:
-            await self.sleep(seconds)
-            scope.cancel()
+            if seconds is not None:
+                await self.sleep(seconds)
+                scope.cancel()
 
         async with anyio.create_task_group() as timer:
             timer.start_soon(expire)

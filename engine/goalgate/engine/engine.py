@@ -11,7 +11,7 @@ import anyio
 from pydantic import ValidationError
 
 from goalgate.engine.clock import Clock
-from goalgate.engine.commands import conversation, gates, goals  # noqa: F401  (they fill HANDLERS)
+from goalgate.engine.commands import background, conversation, gates, goals  # noqa: F401  (they fill HANDLERS)
 from goalgate.engine.commands.table import HANDLERS, Answer
 from goalgate.engine.gates.board import Board
 from goalgate.engine.gates.check import plan_check, run_check
@@ -99,7 +99,10 @@ class Engine:
                     )
                 }
             case m.SessionList():
-                states = await self.sessions.states(_folder(client, request) if request.cwd else None)
+                folder = _folder(client, request) if request.cwd else None
+                states = (
+                    self.sessions.running(folder) if request.running else await self.sessions.states(folder)
+                )
                 return {"sessions": [state.to_json() for state in states]}
             case m.WorkspaceCheck():
                 workspace = _workspace(client, request)
@@ -137,6 +140,7 @@ class Engine:
             answer: Answer = session.ask_turn(client, what)
         else:
             answer = await HANDLERS[type(what)](session, client, what)
+        session.changed()
         finish = partial(_reply, session, answer)
         return await finish() if isinstance(answer, str) else finish
 

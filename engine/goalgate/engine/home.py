@@ -15,6 +15,7 @@ class Home:
         self.database = state / "goalgate.db"
         self.log_file = state / "server.log"
         self.lock_file = state / "server.lock"
+        self.chat_history = state / "chat-history"
         self.snapshots = state / "snapshots"
         self.outputs = state / "outputs"
         self.key = short_digest(state)

@@ -8,8 +8,9 @@ from typing import Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from goalgate.protocol.errors import Refused, explain_invalid
-from goalgate.protocol.types import DEFAULT_MAX_TURNS, Mode
+from goalgate.protocol.types import DEFAULT_MAX_TURNS, Mode, Seconds
 
+DEFAULT_WAIT_TIMEOUT = 1800.0
 Api = Literal["openai", "anthropic"]
 
 
@@ -34,6 +35,7 @@ class Settings(Table):
     judge_model: str = ""
     mode: Mode = "ask"
     max_turns: int = Field(default=DEFAULT_MAX_TURNS, ge=1)
+    wait_timeout: Seconds = DEFAULT_WAIT_TIMEOUT
     models: dict[str, ModelLimits] = Field(default_factory=dict)
     providers: dict[str, ProviderSettings] = Field(default_factory=dict)
 

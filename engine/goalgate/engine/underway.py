@@ -9,7 +9,7 @@ from goalgate.engine.waiting import Watchers
 
 
 @dataclass(eq=False)
-class Job:
+class Effort:
     workspace: Path
     title: str
     cancel: Callable[[], object]
@@ -18,20 +18,20 @@ class Job:
 
 class Underway:
     def __init__(self) -> None:
-        self.jobs: list[Job] = []
+        self.efforts: list[Effort] = []
         self.watchers = Watchers()
 
     @contextmanager
-    def show(self, job: Job) -> Iterator[Callable[[str], None]]:
-        """Yields a function that says what the job is doing."""
+    def show(self, effort: Effort) -> Iterator[Callable[[str], None]]:
+        """Yields a function that says what the effort is doing."""
 
         def report(doing: str) -> None:
-            job.doing = doing
+            effort.doing = doing
             self.watchers.notify()
 
-        self.jobs.append(job)
+        self.efforts.append(effort)
         try:
             yield report
         finally:
-            self.jobs.remove(job)
+            self.efforts.remove(effort)
             self.watchers.notify()

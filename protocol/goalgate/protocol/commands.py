@@ -3,11 +3,12 @@
 A command's slash forms, JSON-RPC method, LSP command, help line and reference entry all come from its class.
 """
 
+from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
-from goalgate.protocol.types import GateSpec, Mode, Text, Wire, fold_case
+from goalgate.protocol.types import GateSpec, Mode, Seconds, Text, Wire, fold_case
 
 COMMANDS: list[type["Command"]] = []
 
@@ -19,8 +20,9 @@ class Command(Wire):
 
     name: ClassVar[str]
     forms: ClassVar[tuple[str, ...]]  # the words that start each slash form
+    leading: ClassVar[str | None] = None  # the field that takes the first word, or a duration
     argument: ClassVar[str | None] = None  # the field that takes the rest of the line
-    options: ClassVar[tuple[str, ...]] = ()  # the fields that are `--flags` before the argument
+    options: ClassVar[Mapping[str, str]] = {}  # the `--flags` before the argument, and their fields
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: object) -> None:
@@ -36,15 +38,23 @@ class Command(Wire):
         return cls.method().replace("/", ".")
 
     @classmethod
+    def takes_text(cls) -> bool:
+        return bool(cls.leading or cls.argument)
+
+    @classmethod
     def needs_argument(cls) -> bool:
         return cls.argument is not None and cls.model_fields[cls.argument].is_required()
 
     @classmethod
     def usage(cls) -> str:
         words = [f"/{cls.forms[0]}"]
-        for option in cls.options:
-            is_switch = cls.model_fields[option].annotation is bool
-            words.append(f"[--{option}]" if is_switch else f"[--{option} {option.upper()}]")
+        if cls.leading:
+            words.append(cls.leading.upper())
+        for flag, name in cls.options.items():
+            field = cls.model_fields[name]
+            words.append(
+                f"[--{flag}]" if field.annotation is bool else f"[--{flag} {field.title or name.upper()}]"
+            )
         if cls.argument:
             shown = cls.model_fields[cls.argument].title or cls.argument.upper()
             words.append(shown if cls.needs_argument() else f"[{shown}]")
@@ -61,6 +71,7 @@ class GoalSet(Command):
     gates: tuple[GateSpec, ...] = ()
     max_turns: int | None = Field(default=None, ge=1)
     trust: bool = False
+    or_subgoal: bool = False  # if the session has a goal already, add to it and carry on
 
 
 class GoalLoad(Command):
@@ -126,12 +137,28 @@ class GoalAccept(Command):
     name = "goal accept"
 
 
+class GoalWait(Command):
+    """Park the goal until a process exits."""
+
+    name = "goal wait"
+    leading = "pid"
+    argument = "reason"
+    pid: int = Field(gt=0)
+    reason: str = ""
+
+
+class GoalUnwait(Command):
+    """End the goal's wait."""
+
+    name = "goal unwait"
+
+
 class GateAdd(Command, GateSpec):
     """Add a gate, or stage it for the next goal. The command reaches the shell as typed."""
 
     name = "goal gate add"
     argument = "command"
-    options = ("timeout", "retries", "always", "report")
+    options: ClassVar[Mapping[str, str]] = {name: name for name in ("timeout", "retries", "always", "report")}
 
 
 class GateList(Command):
@@ -189,6 +216,90 @@ class SubgoalClear(Command):
     """Remove every subgoal."""
 
     name = "subgoal clear"
+
+
+class HeartbeatSet(Command):
+    """Give the worker a recurring instruction. With `--if`, only when that command's output has changed."""
+
+    name = "heartbeat every"
+    forms = ("heartbeat every", "hb every")
+    leading = "interval"
+    argument = "prompt"
+    options: ClassVar[Mapping[str, str]] = {"if": "condition"}
+    interval: Seconds
+    prompt: Text
+    condition: Text | None = Field(default=None, title='"COMMAND"')
+
+
+class HeartbeatStatus(Command):
+    """Show the heartbeat, and the time to the next."""
+
+    name = "heartbeat status"
+    forms = ("heartbeat status", "heartbeat", "hb status", "hb")
+
+
+class HeartbeatPause(Command):
+    """Pause the heartbeat."""
+
+    name = "heartbeat pause"
+    forms = ("heartbeat pause", "hb pause")
+
+
+class HeartbeatResume(Command):
+    """Start the heartbeat again, with a whole new interval."""
+
+    name = "heartbeat resume"
+    forms = ("heartbeat resume", "hb resume")
+
+
+class HeartbeatClear(Command):
+    """Remove the heartbeat."""
+
+    name = "heartbeat clear"
+    forms = ("heartbeat clear", "hb clear")
+
+
+class JobsList(Command):
+    """List the background jobs."""
+
+    name = "jobs list"
+    forms = ("jobs list", "jobs")
+
+
+class JobsLog(Command):
+    """Show the end of a job's output."""
+
+    name = "jobs log"
+    argument = "id"
+    id: Text
+
+
+class JobsWait(Command):
+    """Wait for a job to end."""
+
+    name = "jobs wait"
+    argument = "id"
+    id: Text
+
+
+class JobsKill(Command):
+    """Kill a job, with its children."""
+
+    name = "jobs kill"
+    argument = "id"
+    id: Text
+
+
+class Detach(Command):
+    """Let the goal and the heartbeat go on after you leave."""
+
+    name = "detach"
+
+
+class Attach(Command):
+    """Take back `/detach`."""
+
+    name = "attach"
 
 
 class Stop(Command):

@@ -2,7 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 
-from goalgate.protocol.types import Contract, Criterion, Draft, Finding, Gate, GateResult, Goal, Usage
+from goalgate.protocol.types import (
+    Contract,
+    Criterion,
+    Draft,
+    Finding,
+    Gate,
+    GateResult,
+    Goal,
+    Heartbeat,
+    Job,
+    Usage,
+)
 from goalgate.protocol.units import counted, format_duration
 
 CONTRACT_LABELS = {
@@ -50,6 +61,29 @@ def gate_report(gates: Sequence[Gate]) -> str:
             details = list(map(finding_line, gate.findings)) or gate.output.strip().splitlines()
             lines += [f"  {detail}" for detail in [*details, gate.hint] if detail is not None]
     return "\n".join(lines)
+
+
+def job_outcome(job: Job) -> str:
+    if job.status != "exited":
+        lost = "was lost when the server stopped, and is no longer running"
+        return {"running": "is running", "killed": "was killed", "lost": lost}[job.status]
+    if job.error:
+        return f"failed: {job.error.rstrip('.')}"
+    return "has finished" if job.kind == "delegation" else f"ended with exit code {job.exit_code}"
+
+
+def job_line(job: Job) -> str:
+    notes = [job.pid and job.status == "running" and f"pid {job.pid}", job.service and "service"]
+    noted = ", ".join(note for note in notes if isinstance(note, str))
+    return f"{job.id} `{headline(job.command, 100)}` {job_outcome(job)}" + (noted and f" ({noted})")
+
+
+def heartbeat_line(beat: Heartbeat, now: float) -> str:
+    left = round(beat.next_at - now)
+    when = f"paused. {beat.reason.rstrip('.')}" if beat.status == "paused" else "due"
+    when = f"next in {format_duration(left)}" if beat.status == "active" and left > 0 else when
+    condition = f" if `{beat.condition}` changes" if beat.condition else ""
+    return f"Heartbeat every {format_duration(beat.interval)}{condition} ({when}): {beat.prompt}"
 
 
 def usage_line(usage: Usage) -> str:

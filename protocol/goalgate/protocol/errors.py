@@ -23,6 +23,10 @@ class Refused(Exception):
         self.code = code
 
 
+class JobError(Refused):
+    """A job cannot be found or started. To a model it is a tool's result, and its turn goes on."""
+
+
 def explain_invalid(error: ValidationError) -> str:
     """Say on one line what is wrong with each field. Values are left out, since they may be secrets."""
     problems = []

@@ -4,9 +4,11 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from goalgate.protocol.types import Approval, Gate, Goal, Verdict, Wire
+from goalgate.protocol.types import Approval, Gate, Goal, Job, Verdict, Wire
 
 EVENTS_NOTIFICATION = "goalgate/events"
+
+Source = Literal["user", "goal", "job", "heartbeat", "worker"]
 
 
 class Event(Wire):
@@ -17,7 +19,7 @@ class Event(Wire):
 class MessageEvent(Event):
     type: Literal["message"] = "message"
     role: Literal["user", "assistant"]
-    source: Literal["user", "goal", "worker"]
+    source: Source
     text: str
 
 
@@ -57,6 +59,11 @@ class VerdictEvent(Event, Verdict):
 class GoalEvent(Event):
     type: Literal["goal"] = "goal"
     goal: Goal | None
+
+
+class JobEvent(Event):
+    type: Literal["job"] = "job"
+    job: Job
 
 
 class NoticeEvent(Event):

@@ -58,10 +58,11 @@ class SessionClose(Method, InSession):
 
 
 class SessionList(Method, InWorkspace):
-    """List the sessions of one workspace, or of all, latest first."""
+    """List the sessions of one workspace, or of all, latest first. With `running`, those at work."""
 
     name = "goalgate/session/list"
     result = "{sessions: [State]}"
+    running: bool = False
 
 
 class SessionHistory(Method, InSession):

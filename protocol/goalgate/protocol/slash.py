@@ -30,9 +30,9 @@ def parse_slash(text: str) -> Command | None:
         guess = f" Did you mean /{near}?" if near else ""
         raise Refused(f"There is no command /{word}.{guess} /help lists the commands.")
     # The longest form wins, and among equals the one that fits what follows it.
-    matches.sort(key=lambda match: (-len(match[0]), bool(match[1].argument) != bool(match[2])))
+    matches.sort(key=lambda match: (-len(match[0]), match[1].takes_text() != bool(match[2])))
     for form, command, rest in matches:
-        if command.argument or not rest:
+        if command.takes_text() or not rest:
             _refuse_near_miss(form, rest)
             return _build(command, rest)
         if _subcommands(form):
@@ -56,7 +56,11 @@ def _subcommands(parent: str) -> set[str]:
 
 
 def _usages(parent: str) -> str:
-    return "\n".join(f"  {command.usage()}" for command in COMMANDS if command.name.startswith(f"{parent} "))
+    return "\n".join(
+        f"  {command.usage()}"
+        for command in COMMANDS
+        if any(form.startswith(f"{parent} ") for form in command.forms)
+    )
 
 
 def _nearest(word: str, parent: str) -> str | None:
@@ -88,16 +92,18 @@ def _verbatim_form(parent: str) -> str | None:
 
 def _build(command: type[Command], rest: str) -> Command:
     values: dict[str, object] = {}
+    if command.leading and rest:
+        values[command.leading], rest = _first_value(rest)
     while command.options and (flag := re.match(r"--([\w-]*)(?:=|\s*)", rest)):
-        name, rest = flag[1].lower(), rest[flag.end() :]
-        if not name:
+        name, rest = command.options.get(flag[1].lower()), rest[flag.end() :]
+        if not flag[1]:
             break
-        if name not in command.options:
-            raise Refused(f"There is no option --{name}. Usage: {command.usage()}")
+        if name is None:
+            raise Refused(f"There is no option --{flag[1]}. Usage: {command.usage()}")
         if command.model_fields[name].annotation is bool and not flag[0].endswith("="):
             values[name] = True
-        elif value := re.match(rf"""(?:"[^"]*"|'[^']*'|{DURATION_PATTERN}|\S+)(?:\s+|$)""", rest):
-            values[name], rest = value[0].strip().strip("\"'"), rest[value.end() :]
+        elif rest.strip():
+            values[name], rest = _first_value(rest.lstrip())
     if command.argument and rest:
         values[command.argument] = rest
     try:
@@ -110,3 +116,15 @@ def _build(command: type[Command], rest: str) -> Command:
         raise Refused(
             f"{explain_invalid(error)}. Usage: {command.usage()}{way_out}", INVALID_PARAMS
         ) from None
+
+
+def _first_value(text: str) -> tuple[str, str]:
+    """Split off a quoted text, a duration or a word."""
+    if quoted := re.match(r"""(?s)(?:"((?:\\.|[^"\\])*)"|'([^']*)'|\u201c(.*?)\u201d)(?:\s+|$)""", text):
+        value = quoted[1].replace('\\"', '"') if quoted[1] else quoted[2] or quoted[3] or ""
+        return value, text[quoted.end() :]
+    if text.startswith(('"', "'")):
+        raise Refused(f"A quotation is not closed, or no space follows it: {text[:60]}")
+    plain = re.match(rf"(?:{DURATION_PATTERN}|\S+)[,:]?(?:\s+|$)", text)
+    assert plain is not None
+    return plain[0].strip().rstrip(",:"), text[plain.end() :]

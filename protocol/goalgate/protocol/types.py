@@ -133,6 +133,16 @@ class Verdict(Wire):
     reason: str = ""
     unmet: tuple[str, ...] = ()
     evidence: dict[str, str] = Field(default_factory=dict)
+    job: str | None = None  # what a `wait` is for: this job's end,
+    watch: str | None = None  # or this job's watch,
+    seconds: float | None = None  # or time
+
+
+class Wait(Wire):
+    kind: Literal["save", "jobs", "watch", "process", "time"]
+    jobs: tuple[str, ...] = ()  # it is over when all have ended
+    pid: int | None = None
+    seconds: float | None = None  # by default, the deadline for jobs
 
 
 class Goal(Wire):
@@ -148,6 +158,7 @@ class Goal(Wire):
     contract: Contract = Field(default_factory=Contract)
     gates: tuple[Gate, ...] = ()
     verdict: Verdict | None = None
+    wait: Wait | None = None  # it stays after the wake-up, until the step that follows
     usage: Usage = Field(default_factory=Usage)
 
 
@@ -165,6 +176,29 @@ class Approval(Wire):
     detail: str = ""
 
 
+class Job(Wire):
+    id: str = ""
+    kind: Literal["command", "delegation"] = "command"
+    command: str  # or the delegated task
+    pid: int | None = None
+    status: Literal["running", "exited", "killed", "lost"] = "running"
+    exit_code: int | None = None
+    error: str | None = None  # why there is no exit code
+    service: bool = False
+    watch: str | None = None
+    started_at: float = 0
+    ended_at: float | None = None
+
+
+class Heartbeat(Wire):
+    prompt: str
+    interval: float
+    condition: str | None = None
+    status: Literal["active", "paused"] = "active"
+    reason: str = ""
+    next_at: float = 0
+
+
 class State(Wire):
     session_id: str
     cwd: str
@@ -172,7 +206,9 @@ class State(Wire):
     mode: Mode
     goal: Goal | None
     gates: tuple[Gate, ...]
-    heartbeat: None = None
+    heartbeat: Heartbeat | None = None
+    jobs: tuple[Job, ...] = ()
+    detached: bool = False
     draft: Draft | None = None
     approval: Approval | None = None
     usage: dict[Role, Usage]

@@ -47,7 +47,7 @@ def _entry(command: type[Command]) -> dict[str, object]:
         "slash": f"/{command.forms[0]}",
         "usage": command.usage(),
         "summary": command.__doc__,
-        "takesText": command.argument is not None,
+        "takesText": command.takes_text(),
     }
 
 

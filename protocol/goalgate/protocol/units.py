@@ -11,7 +11,8 @@ _SECONDS_IN = {
 }
 _NUMBER = r"\d+(?:\.\d+)?"
 _PART = rf"({_NUMBER})\s*({'|'.join(sorted(_SECONDS_IN, key=len, reverse=True))})(?![a-z])"
-DURATION_PATTERN = rf"(?i:{_PART}(?:\s*{_PART})*|{_NUMBER})"
+_ONE = "minute|hour|day"
+DURATION_PATTERN = rf"(?i:{_PART}(?:\s*{_PART})*|{_NUMBER}|{_ONE})"
 
 
 def parse_duration(text: str) -> float:
@@ -19,7 +20,7 @@ def parse_duration(text: str) -> float:
     typed = text.strip().lower()
     if not re.fullmatch(DURATION_PATTERN, typed):
         raise ValueError(f"{text!r} is not a duration; write it like 90s, 10m or 1h30m")
-    parts = re.findall(_PART, typed) or [(typed, "s")]
+    parts = re.findall(_PART, typed) or [("1", typed) if typed in _SECONDS_IN else (typed, "s")]
     return sum(float(number) * _SECONDS_IN[unit] for number, unit in parts)
 
 

@@ -70,6 +70,8 @@ export class Conversation {
         return this.place("gate", view.gate(entry.gate), entry.gate.status !== "pending");
       case "verdict":
         return this.element.append(view.verdict(entry));
+      case "job":
+        return entry.job.status === "running" ? undefined : this.element.append(view.job(entry.job));
       case "goal":
         this.turn = entry.goal?.turns ?? 0;
         return;

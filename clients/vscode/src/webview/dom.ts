@@ -47,3 +47,7 @@ export function button(className: string, label: string, message: FromSidebar, i
 export function command(name: string, params?: object): FromSidebar {
   return { kind: "command", name, params };
 }
+
+export function heading(text: string, action?: Child): HTMLElement {
+  return el("div", "row", el("h3", "grow", text), action);
+}

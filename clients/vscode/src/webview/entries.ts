@@ -1,7 +1,7 @@
 /** How each kind of event looks in the conversation. */
 
-import type { ApprovalEvent, Gate, MessageEvent, ToolEvent, VerdictEvent } from "../protocol";
-import { gateOutcome, headline } from "../words";
+import type { ApprovalEvent, Gate, Job, MessageEvent, ToolEvent, VerdictEvent } from "../protocol";
+import { gateOutcome, headline, jobOutcome } from "../words";
 import { button, command, el, icon } from "./dom";
 import type { Child } from "./dom";
 import { markdown } from "./markdown";
@@ -14,9 +14,9 @@ export function message({ role, source, text }: MessageEvent, turn: number): HTM
   if (role === "assistant") {
     return reply(text);
   }
-  return source === "user"
-    ? el("div", "from-user", text)
-    : folded("turn", [el("span", "", turn ? `Turn ${turn}` : "Goal turn")], el("pre", "", text));
+  const labels: Record<string, string> = { goal: `Turn ${turn || ""}`, job: "Job results", heartbeat: "Heartbeat" };
+  const label = labels[source];
+  return label ? folded("turn", [el("span", "", label)], el("pre", "", text)) : el("div", "from-user", text);
 }
 
 export function reply(text: string): HTMLElement {
@@ -62,6 +62,11 @@ export function gate(ran: Gate): HTMLElement {
   });
   const output = el("pre", "", ran.output || "No output.");
   return el("div", "", folded("", summary, output), el("ul", "plain", ...findings));
+}
+
+export function job(ended: Job): HTMLElement {
+  const mark = ended.exitCode === 0 ? "pass" : ended.status === "killed" ? "circle-slash" : "error";
+  return note(`Job ${ended.id}, ${headline(ended.command, 80)}: ${jobOutcome(ended)}`, mark);
 }
 
 export function verdict({ verdict: word, reason, unmet }: VerdictEvent): HTMLElement {

@@ -2,7 +2,8 @@
 
 import type { Criterion, Draft, Gate, Goal, State } from "../protocol";
 import { gateOutcome, standing } from "../words";
-import { button, command, el, fill, icon } from "./dom";
+import { background } from "./background";
+import { button, command, el, fill, heading, icon } from "./dom";
 import type { Child } from "./dom";
 
 const GATE_ICONS = { pending: "circle-large-outline", passed: "pass", failed: "error" };
@@ -13,7 +14,7 @@ export class GoalCard {
 
   render(state: State | undefined, problem: string | undefined): void {
     const focused = this.element.contains(document.activeElement) && document.activeElement?.ariaLabel;
-    fill(this.element, ...(problem ? disconnected(problem) : content(state)));
+    fill(this.element, ...(problem ? disconnected(problem) : [...content(state), ...(state ? background(state) : [])]));
     if (focused) {
       const buttons = [...this.element.querySelectorAll("button")];
       (buttons.find(({ ariaLabel }) => ariaLabel === focused) ?? buttons[0])?.focus();
@@ -77,10 +78,6 @@ function draftCard(draft: Draft): Child[] {
   ];
 }
 
-function heading(text: string, action?: Child): HTMLElement {
-  return el("div", "row", el("h3", "grow", text), action);
-}
-
 function criterionRow({ id, text }: Criterion, { status, verdict }: Goal): HTMLElement {
   const mark = verdict?.unmet.includes(id)
     ? icon("error", "Unmet")
@@ -95,7 +92,7 @@ function gateList(gates: Gate[], removable: boolean): HTMLElement {
   const rows = gates.map((gate, index) =>
     el(
       "li",
-      "row top gate",
+      "row top item gate",
       icon(GATE_ICONS[gate.status], gate.status),
       el("div", "grow", el("code", "", gate.command), el("div", "muted outcome", gateOutcome(gate))),
       gate.outputFile && button("tool", "Show Output", { kind: "open", path: gate.outputFile, line: 1 }, "output"),

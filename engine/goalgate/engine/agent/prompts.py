@@ -1,5 +1,6 @@
 """The worker's system prompt."""
 
+import os
 from pathlib import Path
 
 from goalgate.engine.text import cut_middle
@@ -21,7 +22,7 @@ def system_prompt(workspace: Path) -> str:
     prompt = _SYSTEM.format(workspace=workspace)
     file = workspace / _INSTRUCTIONS_FILE
     # A link to a file elsewhere would send that file to the model with nobody asked.
-    if not file.is_file() or not file.resolve().is_relative_to(workspace):
+    if not os.access(file, os.R_OK) or not file.is_file() or not file.resolve().is_relative_to(workspace):
         return prompt
     instructions = file.read_text(encoding="utf-8-sig", errors="replace").strip()
     instructions = cut_middle(instructions, _INSTRUCTIONS_LIMIT, f"; read {_INSTRUCTIONS_FILE} for them")

@@ -1,9 +1,9 @@
 """The built-in worker."""
 
 from collections.abc import Callable
-from typing import Literal
 
 from goalgate.engine.agent.prompts import system_prompt
+from goalgate.engine.agent.tools.background import Delegate, Process
 from goalgate.engine.agent.tools.base import Tool, ToolContext, run_call
 from goalgate.engine.agent.tools.files import Edit, Read, Write
 from goalgate.engine.agent.tools.search import Search
@@ -13,18 +13,25 @@ from goalgate.engine.models.client import Model
 from goalgate.engine.models.messages import Message, Request, ToolCall
 from goalgate.engine.sessions.journal import Journal
 from goalgate.engine.text import cut_middle, without_thinking
-from goalgate.protocol.events import DeltaEvent, MessageEvent, ToolEvent
+from goalgate.protocol.events import DeltaEvent, MessageEvent, Source, ToolEvent
 
 MAX_MODEL_CALLS = 100
 MAX_IDENTICAL_CALLS = 5
-TOOLS: tuple[type[Tool], ...] = (Read, Write, Edit, Search, RunShell)
+DELEGATE_TOOLS: tuple[type[Tool], ...] = (Read, Write, Edit, Search, RunShell)
+TOOLS: tuple[type[Tool], ...] = (*DELEGATE_TOOLS, Process, Delegate)
 _SHOWN_OUTPUT = 2000
+_SUBJECTS = ("command", "pattern", "path", "task", "action", "id")
 
 
 class BuiltInWorker:
     def __init__(
-        self, journal: Journal, model: Callable[[], Model], tools: Callable[[], ToolContext]
+        self,
+        journal: Journal,
+        model: Callable[[], Model],
+        tools: Callable[[], ToolContext],
+        offered: tuple[type[Tool], ...] = TOOLS,
     ) -> None:
+        self._offered = offered
         self._journal = journal
         self._model = model
         self._tools = tools
@@ -33,17 +40,19 @@ class BuiltInWorker:
     def rest(self) -> None:
         self._transcript = None
 
-    async def take_turn(self, prompt: str, source: Literal["user", "goal"]) -> str:
-        model, context = self._model(), self._tools()
+    async def take_turn(self, prompt: Callable[[], str], source: Source) -> str:
+        context = self._tools()
         transcript = self._transcript or await Transcript.load(self._journal.record.id, self._journal.store)
         self._transcript = transcript
+        if not (text := prompt()):
+            return ""
         if not transcript.messages:
-            tools = tuple(tool.specification() for tool in TOOLS)
+            tools = tuple(tool.specification() for tool in self._offered)
             transcript.append(Message(role="system", text=system_prompt(context.workspace), tools=tools))
-        transcript.append(Message(role="user", text=prompt))
-        self._journal.emit(MessageEvent(role="user", source=source, text=prompt))
+        transcript.append(Message(role="user", text=text))
+        self._journal.emit(MessageEvent(role="user", source=source, text=text))
         try:
-            return await self._work(transcript, model, context)
+            return await self._work(transcript, self._model(), context)
         finally:
             transcript.answer_open_calls()
 
@@ -72,13 +81,13 @@ class BuiltInWorker:
 
     async def _call(self, call: ToolCall, transcript: Transcript, context: ToolContext) -> None:
         arguments = call.parsed_arguments() or {}
-        subject = str(arguments.get("command") or arguments.get("pattern") or arguments.get("path") or "")
+        subject = " ".join(str(arguments[name]) for name in _SUBJECTS if arguments.get(name))
         event = ToolEvent(call_id=call.id, name=call.name, subject=subject, status="started")
         self._journal.emit(event.model_copy(update={"arguments": arguments}))
         event.status = "failed"
         try:
             await self._journal.commit()
-            result = await run_call(call, TOOLS, context)
+            result = await run_call(call, self._offered, context)
             transcript.append(result)
             event.status = "failed" if result.failed else "finished"
             event.output = cut_middle(result.text, _SHOWN_OUTPUT)

@@ -14,7 +14,7 @@ _MODE_MEANINGS = {
 
 @handles(c.Stop)
 async def stop(session: Session, client: Client, command: c.Stop) -> Answer:
-    had_goal = session.goal.is_active
+    had_goal = session.goal.is_going
     if not (running := session.stop()):
         return "The goal is paused." if had_goal else "Nothing is running."
     return running.answered_with("Stopped. The goal is paused." if had_goal else "Stopped.")
@@ -25,7 +25,6 @@ async def set_mode(session: Session, client: Client, command: c.SetMode) -> Answ
     if command.mode:
         session.record.mode = command.mode
         session.journal.save()
-        session.approvals.changed.notify()
     return f"The mode is {session.record.mode}: {_MODE_MEANINGS[session.record.mode]}."
 
 

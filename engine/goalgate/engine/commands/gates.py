@@ -10,7 +10,7 @@ from goalgate.engine.goal.state import GateState, with_gates
 from goalgate.engine.sessions.audience import Client
 from goalgate.engine.sessions.inbox import Errand
 from goalgate.engine.sessions.session import Session
-from goalgate.engine.workspace.project_file import FILE_NAME, read_project_file, read_trusted
+from goalgate.engine.workspace.project_file import FILE_NAME, read_project_file
 from goalgate.protocol import commands as c
 from goalgate.protocol.describe import gate_line, numbered
 from goalgate.protocol.errors import Refused
@@ -52,7 +52,7 @@ async def clear(session: Session, client: Client, command: c.GateClear) -> Answe
 async def run(session: Session, client: Client, command: c.GateRun) -> Answer:
     from_file = []
     if not session.goal.unfinished:
-        from_file = (await read_trusted(session.record.workspace, session.services.store)).gates
+        from_file = (await session.services.board.read_project(session.record.workspace)).gates
     if not from_file and not _gates(session):
         raise Refused(_NO_GATES)
 

@@ -14,7 +14,7 @@ from goalgate.engine.sessions.audience import Client
 from goalgate.engine.sessions.inbox import Errand, Priority
 from goalgate.engine.sessions.session import Session
 from goalgate.engine.workspace.goal_file import read_goal_file
-from goalgate.engine.workspace.project_file import FILE_NAME, read_trusted
+from goalgate.engine.workspace.project_file import FILE_NAME
 from goalgate.protocol import commands as c
 from goalgate.protocol.describe import (
     draft_offer,
@@ -34,7 +34,11 @@ Item = TypeVar("Item")
 @handles(c.GoalSet)
 async def set_goal(session: Session, client: Client, command: c.GoalSet) -> Answer:
     record = session.record
-    project = await read_trusted(record.workspace, session.services.store, trust_once=command.trust)
+    project = await session.services.board.read_project(record.workspace, trust_once=command.trust)
+    if session.goal.unfinished and command.or_subgoal:
+        listed = await add_subgoal(session, client, c.SubgoalAdd(text=command.text))
+        session.goal.apply(signals.GatesAdded(command.gates))
+        return listed if session.goal.is_going else await resume(session, client, c.GoalResume())
     if first := session.goal.unfinished:
         raise Refused(
             f'This session already has a goal ({first.status}): "{headline(first.text)}". '
@@ -77,14 +81,14 @@ async def show(session: Session, client: Client, command: c.GoalShow) -> Answer:
 
 @handles(c.GoalPause)
 async def pause(session: Session, client: Client, command: c.GoalPause) -> Answer:
-    _unfinished(session)
+    require_unfinished(session)
     session.goal.apply(signals.Paused("You paused it. /goal resume carries on."))
-    return goal_outcome(_unfinished(session))
+    return goal_outcome(require_unfinished(session))
 
 
 @handles(c.GoalResume)
 async def resume(session: Session, client: Client, command: c.GoalResume) -> Answer:
-    _unfinished(session)
+    require_unfinished(session)
     _require_ready(session)
     if command.gates:
         session.goal.apply(signals.GatesAdded(command.gates))
@@ -94,11 +98,15 @@ async def resume(session: Session, client: Client, command: c.GoalResume) -> Ans
 
 @handles(c.GoalStep)
 async def step(session: Session, client: Client, command: c.GoalStep) -> Answer:
-    goal = _unfinished(session)
+    goal = require_unfinished(session)
 
     async def once_woken() -> str:
         while session.record.goal and session.record.goal.status == "waiting":
             await session.goal.changed.next().wait()
+        if session.audience.allows_autonomy and (taken := session.inbox.running) and taken.for_goal:
+            return await taken()  # the server has begun the one turn that follows the wake-up
+        if rival := session.rival():
+            raise Refused(rival)
         return await session.ask_step(client, Priority.CONTINUATION)()
 
     if goal.status == "waiting":
@@ -125,9 +133,8 @@ async def clear(session: Session, client: Client, command: c.GoalClear) -> Answe
 
 @handles(c.GoalDraft)
 async def draft(session: Session, client: Client, command: c.GoalDraft) -> Answer:
-    model = session.equipment.model("worker")
-
     async def propose() -> str:
+        model = session.equipment.model("worker")
         session.record.draft = await draft_goal(command.text.strip(), model, session.equipment.tools())
         session.journal.save()
         return draft_offer(session.record.draft)
@@ -146,7 +153,7 @@ async def accept(session: Session, client: Client, command: c.GoalAccept) -> Ans
 @handles(c.SubgoalAdd)
 async def add_subgoal(session: Session, client: Client, command: c.SubgoalAdd) -> Answer:
     event = signals.SubgoalAdded(command.text)
-    require_fit(advance(_unfinished(session), event)[0], session.equipment.endpoint("judge"))
+    require_fit(advance(require_unfinished(session), event)[0], session.equipment.endpoint("judge"))
     session.goal.apply(event)
     return _subgoal_list(session)
 
@@ -158,7 +165,7 @@ async def list_subgoals(session: Session, client: Client, command: c.SubgoalList
 
 @handles(c.SubgoalRemove)
 async def remove_subgoal(session: Session, client: Client, command: c.SubgoalRemove) -> Answer:
-    subgoal = pick(_subgoals(_unfinished(session)), command.number, "subgoal", "/subgoal")
+    subgoal = pick(_subgoals(require_unfinished(session)), command.number, "subgoal", "/subgoal")
     session.goal.apply(signals.SubgoalsRemoved((subgoal.id,)))
     return f"Removed: {subgoal.text}"
 
@@ -166,7 +173,7 @@ async def remove_subgoal(session: Session, client: Client, command: c.SubgoalRem
 @handles(c.SubgoalClear)
 async def clear_subgoals(session: Session, client: Client, command: c.SubgoalClear) -> Answer:
     session.goal.apply(
-        signals.SubgoalsRemoved(tuple(subgoal.id for subgoal in _subgoals(_unfinished(session))))
+        signals.SubgoalsRemoved(tuple(subgoal.id for subgoal in _subgoals(require_unfinished(session))))
     )
     return "Subgoals cleared."
 
@@ -186,7 +193,7 @@ def _subgoal_list(session: Session) -> str:
     return lines or "There are no subgoals. /subgoal TEXT adds one to a goal."
 
 
-def _unfinished(session: Session) -> GoalState:
+def require_unfinished(session: Session) -> GoalState:
     if goal := session.goal.unfinished:
         return goal
     raise Refused("The goal is done. /goal TEXT sets another." if session.record.goal else NO_GOAL)

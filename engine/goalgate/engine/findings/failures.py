@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
 from goalgate.engine.findings.formats import Stack
@@ -11,6 +12,7 @@ from goalgate.engine.text import well_formed
 from goalgate.protocol.types import Finding, Related
 
 MAX_FINDINGS = 200
+MOST_READ = 10_000
 MAX_RELATED = 12
 _MAX_MESSAGE = 600
 _LAST_LINE = 2**31 - 1  # LSP has no larger number
@@ -29,6 +31,9 @@ class Failure:
     code: str = ""
     columns: Columns = "characters"
     folder_hint: str = ""
+    folder: str = ""  # where the output says that the tool ran
+    quoted: str = ""  # its text, which may quote the source
+    prefer: re.Pattern[str] | None = None  # a frame whose source line matches this comes first
 
     @classmethod
     def from_groups(cls, groups: Groups, columns: Columns = "characters") -> "Failure":
@@ -44,6 +49,8 @@ class Failure:
     def finding(self, places: Places) -> Finding | None:
         """None if it names no file of the user's."""
         located = [place for frame in self.frames if (place := self._locate(frame, places))]
+        if prefer := self.prefer:
+            located.sort(key=lambda place: not prefer.search(places.source_line(place.path, place.line)))
         own = next((place for place in located if places.is_own(place.path)), None)
         if own is None:
             return None
@@ -65,10 +72,12 @@ class Failure:
 
     def _locate(self, frame: Groups, places: Places) -> Related | None:
         package = (frame.get("package") or "").replace(".", "/")
-        path = places.find(package + (frame.get("path") or ""), self.folder_hint)
+        line, column = _number(frame.get("line")), _number(frame.get("column"))
+        path = places.find(
+            package + (frame.get("path") or ""), line, self.folder, self.folder_hint, self.quoted
+        )
         if path is None or path != well_formed(path):
             return None
-        line, column = _number(frame.get("line")), _number(frame.get("column"))
         if not frame.get("line") and self.test:
             line = places.line_of_test(path, self.test)
         line = max(1, line)
@@ -85,13 +94,14 @@ def frames_in(text: str, stack: Stack) -> list[Groups]:
 
 
 def distinct(findings: Iterable[Finding | None]) -> tuple[Finding, ...]:
-    """Tools repeat their failures in summaries."""
+    """Tools repeat their failures in summaries. If there are too many, errors are kept before warnings."""
     kept: dict[object, Finding] = {}
-    for finding in filter(None, findings):
+    for finding in islice(filter(None, findings), MOST_READ):
         kept.setdefault((finding.path, finding.line, finding.column, finding.message, finding.test), finding)
-        if len(kept) == MAX_FINDINGS:
-            break
-    return tuple(kept.values())
+    found = list(kept.values())
+    if len(found) > MAX_FINDINGS:
+        found.sort(key=lambda finding: finding.severity != "error")
+    return tuple(found[:MAX_FINDINGS])
 
 
 def _tidy(text: str) -> str:

@@ -18,6 +18,7 @@ class Stack(Table):
     """How a language prints a call stack. Groups: path, line, column, package and message."""
 
     frames: list[Pattern]
+    prefer: Pattern | None = None  # a frame whose source line matches this goes before the others
     deepest: Literal["first", "last"] = "first"
     columns: Columns = "characters"
 
@@ -35,7 +36,7 @@ class Format(Table):
     messages: tuple[Pattern, ...] = ()  # the first of these that is in the block gives the message
     strip: Pattern | None = None  # is taken out of the message
     detail: Pattern | None = None  # adds a line to the message
-    only_with: str = ""  # this text must be in the output, or the block is no failure
+    failed: Pattern | None = None  # names the tests that failed. A block about another is no failure
     folder: Pattern | None = None  # further on, it says where a bare file name is
     columns: Columns = "characters"
     # noise: holds no failure. note: belongs to the finding before it. summary: counts if its test has no

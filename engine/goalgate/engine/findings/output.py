@@ -1,12 +1,13 @@
 """Find the failures in what a gate printed, by the table of formats."""
 
+import bisect
 import re
 from collections.abc import Iterator
 from itertools import islice
 
-from goalgate.engine.findings.failures import MAX_FINDINGS, MAX_RELATED, Failure, distinct, frames_in
+from goalgate.engine.findings.failures import MAX_RELATED, MOST_READ, Failure, distinct, frames_in
 from goalgate.engine.findings.formats import Format, known_formats
-from goalgate.engine.findings.places import Places
+from goalgate.engine.findings.places import Places, folders_in_force
 from goalgate.protocol.types import Finding, Related
 
 _LONGEST_LINE = 2000
@@ -17,9 +18,7 @@ def read_output(output: str, places: Places) -> tuple[Finding, ...]:
     # Of a line that was overwritten in place, as progress bars are, only the last state counts.
     lines = (line.rstrip("\r").rpartition("\r")[2][:_LONGEST_LINE] for line in output.split("\n"))
     scanner = _Scanner("\n".join(lines) + "\n", places)
-    found = [
-        item for form in known_formats().formats for item in islice(scanner.scan(form), 2 * MAX_FINDINGS)
-    ]
+    found = [item for form in known_formats().formats for item in islice(scanner.scan(form), MOST_READ)]
     found.sort(key=lambda item: item[0])
     tests = {finding.test for _, form, finding in found if form.role != "summary"}
     findings: list[Finding] = []
@@ -46,17 +45,20 @@ class _Scanner:
         self._text = text
         self._places = places
         self._taken = bytearray(len(text) + 1)
+        self._folders = folders_in_force(text)
 
     def scan(self, form: Format) -> Iterator[tuple[int, Format, Finding]]:
         if form.when and not form.when.search(self._text):
             return
+        failed = {found["test"] for found in form.failed.finditer(self._text)} if form.failed else None
         position = 0
         while position < len(self._text) and (start := form.start.search(self._text, position)):
             if self._taken[start.start()]:
                 position = self._taken.find(0, start.start())
                 continue
             end = self._end_of(form, start)
-            findings = [] if form.role == "noise" else self._findings(form, start, end)
+            is_noise = form.role == "noise" or (failed is not None and start["test"] not in failed)
+            findings = [] if is_noise else self._findings(form, start, end)
             if findings or form.role != "guess":
                 self._taken[start.start() : end] = b"\1" * (end - start.start())
             else:
@@ -74,12 +76,14 @@ class _Scanner:
 
     def _findings(self, form: Format, start: re.Match[str], end: int) -> list[Finding]:
         groups = start.groupdict()
-        if form.only_with and form.only_with.format(**groups) not in self._text:
-            return []
         block = self._text[max(start.start(), end - _LONGEST_BLOCK) : end]
-        items = islice(form.each.finditer(block), MAX_FINDINGS) if form.each else [start]
+        items = islice(form.each.finditer(block), MOST_READ) if form.each else [start]
         failures = [Failure.from_groups(groups | item.groupdict(), form.columns) for item in items]
+        folder = self._folders[bisect.bisect(self._folders, start.start(), key=lambda change: change[0]) - 1][
+            1
+        ]
         for failure in failures:
+            failure.folder, failure.quoted = folder, block
             self._complete(failure, form, block, end)
         if form.role == "guess" and not failures[0].message:
             failures[0].message = self._text[self._text.rfind("\n", 0, start.start()) + 1 : end]
@@ -87,10 +91,14 @@ class _Scanner:
 
     def _complete(self, failure: Failure, form: Format, block: str, end: int) -> None:
         if form.role == "summary" and failure.test:
-            failure.test = failure.test.replace("::", ".")  # as the failure's own heading has it
+            name, bracket, parameters = failure.test.partition("[")
+            failure.test = (
+                name.replace("::", ".") + bracket + parameters
+            )  # as the failure's own heading has it
         stack = known_formats().stacks[form.stack] if form.stack else None
         if stack:
             failure.frames, failure.columns = frames_in(block, stack) + failure.frames, stack.columns
+            failure.prefer = stack.prefer
         for pattern in form.messages:
             if matches := list(pattern.finditer(block)):
                 failure.message = matches[-1 if stack and stack.deepest == "last" else 0]["message"]

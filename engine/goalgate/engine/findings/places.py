@@ -16,22 +16,44 @@ Columns = Literal["characters", "bytes", "utf16", "cells"]
 
 _LARGEST_SOURCE = 5_000_000
 _MOST_WORDS_IN_A_PATH = 8
+_GAP = re.compile(r"""[\s(\["'=]+""")
 _NAMED_FOLDER = re.compile(
     r"""(?:\bcd|\s-C|--prefix|--dir(?:ectory)?|--cwd|--manifest-path|\s-f)[ =]+("[^"]+"|'[^']+'|[^\s;&|)]+)"""
 )
-_PRINTED_FOLDER = re.compile(r"^(?:g?make\S*: Entering directory |rootdir: | RUN +v\S+ )(.+)$", re.MULTILINE)
+_PRINTED_FOLDER = re.compile(
+    r"^(?:g?make\S*: (Entering|Leaving) directory |rootdir: | RUN +v\S+ )(.+)$", re.MULTILINE
+)
 
 
 class Places:
-    def __init__(self, workspace: Path, command: str, output: str) -> None:
+    """A tool prints paths from where it ran, which the command or its output may tell."""
+
+    def __init__(self, workspace: Path, command: str) -> None:
         self._workspace = workspace
-        named = [*_NAMED_FOLDER.findall(command), *_PRINTED_FOLDER.findall(output)[:50]]
-        folders = [os.path.join(workspace, name.strip("\"'`")) for name in named]
-        # A tool prints paths from where it ran, which the command or its output may tell.
-        self._bases = list(dict.fromkeys(os.path.dirname(f) if os.path.isfile(f) else f for f in folders))
-        self._bases.append(str(workspace))
-        self.find = functools.cache(self._find)
-        self._lines = functools.lru_cache(maxsize=8)(self._read_lines)
+        folders = [os.path.join(workspace, name.strip("\"'")) for name in _NAMED_FOLDER.findall(command)]
+        self._bases = [*(os.path.dirname(f) if os.path.isfile(f) else f for f in folders), str(workspace)]
+        self._candidates = functools.lru_cache(maxsize=4096)(self._find_candidates)
+        self._ends_a_name = functools.lru_cache(maxsize=4096)(self._is_end_of_a_name)
+        self._lines = functools.lru_cache(maxsize=32)(self._read_lines)
+
+    def find(self, printed: str, line: int, folder: str, folder_hint: str, quoted: str) -> str | None:
+        """Relative for a file in the workspace, absolute for one outside it, and None for no file.
+
+        `folder` is where the output says that the tool ran, and `quoted` may hold the line's source.
+        """
+        last_word = _GAP.split(printed)[-1]
+        if not folder and "/" not in last_word and not self._ends_a_name(last_word):
+            return None  # most such text is a time of day or a port
+        files = self._candidates(printed, folder, folder_hint)
+        if len(files) < 2:
+            return files[0] if files else None
+        sources = {file: self.source_line(file, line) for file in files}
+        return max(
+            files, key=lambda file: (bool(sources[file]) and sources[file] in quoted, bool(sources[file]))
+        )
+
+    def source_line(self, path: str, line: int) -> str:
+        return "".join(self._lines(path)[line - 1 : line]).strip()
 
     @staticmethod
     def is_own(path: str) -> bool:
@@ -56,20 +78,28 @@ class Places:
             row = next((at for at in range(row, len(lines)) if defined.search(lines[at])), row)
         return row + 1
 
-    def _find(self, printed: str, folder_hint: str = "") -> str | None:
-        """Relative for a file in the workspace, absolute for one outside it, and None for no file."""
+    def _is_end_of_a_name(self, word: str) -> bool:
+        return (
+            any(os.path.isfile(os.path.join(base, word)) for base in self._bases) or word in self._last_words
+        )
+
+    def _find_candidates(self, printed: str, folder: str, folder_hint: str) -> list[str]:
         for candidate in _readings(printed):
-            for base in self._bases:
-                if os.path.isfile(full := os.path.join(base, candidate)):
-                    real = Path(full).resolve()
-                    return str(
-                        real.relative_to(self._workspace) if real.is_relative_to(self._workspace) else real
-                    )
+            for bases in ([folder] if folder else [], self._bases):
+                if found := [
+                    Path(base, candidate) for base in bases if os.path.isfile(os.path.join(base, candidate))
+                ]:
+                    real = dict.fromkeys(file.resolve() for file in found)
+                    return [str(file).removeprefix(f"{self._workspace}/") for file in real]
             if os.path.isabs(candidate):
-                return None
-            if "." in candidate and (found := self._by_ending(os.path.normpath(candidate), folder_hint)):
-                return found
-        return None
+                return []
+            if "." in candidate and (only := self._by_ending(os.path.normpath(candidate), folder_hint)):
+                return [only]
+        return []
+
+    @functools.cached_property
+    def _last_words(self) -> set[str]:
+        return {_GAP.split(name)[-1] for name in self._by_name}
 
     def _by_ending(self, ending: str, folder_hint: str) -> str | None:
         """The one file of the user's whose path ends like this. Between several, only the hint decides."""
@@ -101,12 +131,21 @@ class Places:
             return []
 
 
+def folders_in_force(output: str) -> list[tuple[int, str]]:
+    """From each of these positions on, the output says that its tool runs in that folder."""
+    changes, entered = [(0, "")], [""]
+    for said in _PRINTED_FOLDER.finditer(output):
+        entered = (entered[:-1] or [""]) if said[1] == "Leaving" else [*entered, said[2].strip("\"'`")]
+        changes.append((said.start(), entered[-1]))
+    return changes
+
+
 def _readings(printed: str) -> Iterator[str]:
     """A path may hold spaces, and other words may stand before it. The longest reading comes first."""
     if url := re.search(r"(?:^|file:)//(/.*)", printed):
         yield unquote(url[1])
         return
-    starts = [0, *(gap.end() for gap in re.finditer(r"""[\s(\["'=]+""", printed))]
+    starts = [0, *(gap.end() for gap in _GAP.finditer(printed))]
     yield from filter(None, (printed[start:] for start in starts[-_MOST_WORDS_IN_A_PATH:]))
 
 

@@ -6,13 +6,12 @@ import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from anyio.to_thread import run_sync
-
 from goalgate.engine.gates.runner import run_gate
 from goalgate.engine.home import Home, short_digest
 from goalgate.engine.store import Store
 from goalgate.engine.waiting import Watchers
 from goalgate.engine.workspace.files import write_atomically
+from goalgate.engine.workspace.project_file import ProjectFile, read_trusted
 from goalgate.engine.workspace.shell import Shell
 from goalgate.protocol.types import GateResult, GateSpec, Wire
 
@@ -23,6 +22,7 @@ class RedGate(Wire):
     workspace: Path
     spec: GateSpec
     result: GateResult
+    from_file: bool = False  # goalgate.toml
     tree: str | None = None  # as its round of gates left it; None until then, and empty if that is unknown
 
 
@@ -32,6 +32,7 @@ class Board:
         self._store = store
         self._runs = itertools.count(1)
         self._latest_run: dict[Key, int] = {}
+        self._in_file: dict[Path, set[str]] = {}
         self.red: dict[Key, RedGate] = {}
         self.watchers = Watchers()
 
@@ -40,20 +41,30 @@ class Board:
             red.tree = red.tree or ""
             self.red[red.workspace, red.spec.command] = red
 
+    async def read_project(self, workspace: Path, trust_once: bool = False) -> ProjectFile:
+        """The trusted goalgate.toml. The results of gates that are no longer in it are cleared."""
+        project = await read_trusted(workspace, self._store, trust_once)
+        commands = self._in_file[workspace] = {gate.command for gate in project.gates}
+        self.clear(
+            workspace,
+            {key[1] for key, red in self.red.items() if red.from_file and key[0] == workspace} - commands,
+        )
+        return project
+
     async def run(
         self, spec: GateSpec, shell: Shell, still_wanted: Callable[[], bool] = lambda: True
     ) -> GateResult:
         key, number = (shell.cwd, spec.command), next(self._runs)
         result, output = await run_gate(spec, shell)
-        if result.status == "failed":
-            result.output_file = str(await run_sync(self._keep_output, key, output or result.error or ""))
         # Of two runs that overlap, the one that began later saw the newer files.
         if still_wanted() and number > self._latest_run.get(key, 0):
             self._latest_run[key] = number
-            self._post(
-                key,
-                RedGate(workspace=shell.cwd, spec=spec, result=result) if result.status == "failed" else None,
-            )
+            red = None
+            if result.status == "failed":
+                result.output_file = str(self._keep_output(key, output or result.error or ""))
+                from_file = spec.command in self._in_file.get(shell.cwd, ())
+                red = RedGate(workspace=shell.cwd, spec=spec, result=result, from_file=from_file)
+            self._post(key, red)
         return result
 
     def settle(self, workspace: Path, tree: str | None) -> None:
@@ -65,6 +76,9 @@ class Board:
 
     def clear(self, workspace: Path, commands: Iterable[str] | None = None) -> None:
         for command in [key[1] for key in self.red] if commands is None else commands:
+            self._latest_run[workspace, command] = next(
+                self._runs
+            )  # a run in progress must not bring it back
             self._post((workspace, command), None)
 
     def _post(self, key: Key, red: RedGate | None) -> None:

@@ -9,9 +9,9 @@ import anyio
 
 from goalgate.engine.goal.state import with_gates
 from goalgate.engine.services import Services
-from goalgate.engine.underway import Job
+from goalgate.engine.underway import Effort
 from goalgate.engine.workspace.git import GitFailed
-from goalgate.engine.workspace.project_file import FILE_NAME, read_trusted
+from goalgate.engine.workspace.project_file import FILE_NAME
 from goalgate.engine.workspace.shell import Shell
 from goalgate.protocol.errors import Refused
 from goalgate.protocol.methods import WorkspaceCheck
@@ -19,7 +19,7 @@ from goalgate.protocol.types import Gate, GateSpec
 
 
 async def plan_check(workspace: Path, request: WorkspaceCheck, services: Services) -> list[GateSpec]:
-    from_file = [] if request.only else (await read_trusted(workspace, services.store, request.trust)).gates
+    from_file = [] if request.only else (await services.board.read_project(workspace, request.trust)).gates
     if not from_file and not request.gates:
         raise Refused(f"There is no gate to run. Pass --gate COMMAND, or add [[gates]] to {FILE_NAME}.")
     return [gate.spec() for gate in with_gates((), [*from_file, *request.gates])]
@@ -29,7 +29,7 @@ async def run_check(specs: Sequence[GateSpec], shell: Shell, services: Services)
     gates, tree = [], None
     with (
         anyio.CancelScope() as scope,
-        services.underway.show(Job(shell.cwd, "Gates", scope.cancel)) as report,
+        services.underway.show(Effort(shell.cwd, "Gates", scope.cancel)) as report,
     ):
         try:
             for spec in specs:

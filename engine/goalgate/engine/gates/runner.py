@@ -28,7 +28,7 @@ async def run_gate(gate: GateSpec, shell: Shell) -> tuple[GateResult, str]:
     )
     if result.status == "passed":
         return result, ran.output
-    places = await run_sync(Places, shell.cwd, gate.command, ran.output)
+    places = Places(shell.cwd, gate.command)
     try:
         result.findings = await _declared_findings(gate, shell, ran.output, old_reports, places)
     except BadReport as problem:

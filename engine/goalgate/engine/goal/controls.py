@@ -5,7 +5,7 @@ from collections.abc import Callable
 from goalgate.engine.goal import retries
 from goalgate.engine.goal import signals as s
 from goalgate.engine.goal.state import GateState, GoalState, with_gates
-from goalgate.protocol.types import Criterion
+from goalgate.protocol.types import Criterion, Wait
 
 
 def apply_control(goal: GoalState, event: s.Control) -> None:
@@ -17,14 +17,20 @@ def apply_control(goal: GoalState, event: s.Control) -> None:
         case s.Attended():
             if goal.paused_unattended:
                 goal.status, goal.reason, goal.paused_unattended = "active", "", False
-        case s.Woken():
+                if goal.wait:  # if it is over by now, the goal wakes at once
+                    park(goal, goal.wait, "It is waiting, as it was before.")
+        case s.Parked(wait, reason):
+            park(goal, wait, reason)
+        case s.Woken(why):
             if goal.status == "waiting":
-                goal.status, goal.reason = "active", ""
+                goal.status, goal.reason, goal.woken_by, goal.changed_outside = "active", "", why, True
+        case s.OutsideChange():
+            goal.changed_outside = True
         case s.Resumed(max_turns):
             goal.status, goal.reason, goal.paused_unattended = "active", "", False
             goal.turns_left = goal.max_turns = max_turns or goal.max_turns
             goal.gates = tuple(gate.model_copy(update={"attempts": 0}) for gate in goal.gates)
-            goal.resumed, goal.gates_owed = True, False
+            goal.resumed, goal.wait = True, None
         case s.Interrupted():
             drop_work(goal)
         case s.GatesAdded(specs):
@@ -38,7 +44,7 @@ def apply_control(goal: GoalState, event: s.Control) -> None:
             goal.changed_while_judging = True
         case s.GateChecked(command, result):
             replace_gate(goal, command, lambda gate: retries.after_free_run(gate, result))
-            goal.replayable = False
+            goal.replayable, goal.changed_while_judging = False, True
         case s.GatesLeft(snapshot):
             goal.replayable = goal.phase == "idle" and snapshot is not None
             goal.left_by_gates = snapshot if goal.replayable else goal.left_by_gates
@@ -54,6 +60,10 @@ def apply_control(goal: GoalState, event: s.Control) -> None:
 
 def pause(goal: GoalState, reason: str) -> None:
     goal.status, goal.reason, goal.paused_unattended = "paused", reason, False
+
+
+def park(goal: GoalState, wait: Wait, reason: str) -> None:
+    goal.status, goal.wait, goal.reason, goal.paused_unattended = "waiting", wait, reason, False
 
 
 def replace_gate(goal: GoalState, command: str, change: Callable[[GateState], GateState]) -> GateState | None:

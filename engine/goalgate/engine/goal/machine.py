@@ -7,11 +7,11 @@ One step runs through these phases, and `done` is set in one place, at the end o
 
 from goalgate.engine.goal import retries
 from goalgate.engine.goal import signals as s
-from goalgate.engine.goal.controls import apply_control, drop_work, pause, replace_gate
+from goalgate.engine.goal.controls import apply_control, drop_work, park, pause, replace_gate
 from goalgate.engine.goal.prompts import turn_prompt
 from goalgate.engine.goal.state import GoalState, Phase, Snapshot
 from goalgate.protocol.describe import headline
-from goalgate.protocol.types import Verdict
+from goalgate.protocol.types import Verdict, Wait
 from goalgate.protocol.units import counted
 
 MAX_UNREADABLE = 3
@@ -40,18 +40,21 @@ def _apply_outcome(goal: GoalState, event: s.Outcome) -> list[s.Effect]:
         case "idle", s.StepAsked() if goal.status == "active":
             if goal.baseline is None:
                 return _ask(goal, "baseline", s.TakeSnapshot())
-            return _check(goal, event.unsaved) if goal.gates_owed else _start_turn(goal, event.user_reply)
+            if goal.wait and goal.wait.kind == "save":  # the last turn's gates were put off
+                return _check(goal, event.unsaved)
+            return _start_turn(goal, event.user_reply)
         case "before_gates", s.SnapshotTaken(snapshot):
             return _start_gates(goal, snapshot)
         case "baseline", s.SnapshotTaken(Snapshot(tree=tree)):
             goal.baseline = tree
             return _start_turn(goal, "")
-        case "working", s.TurnEnded(reply, unsaved):
-            goal.claim, goal.rechecking = reply, False
+        case "working", s.TurnEnded(reply, unsaved, jobs):
+            goal.claim, goal.turn_jobs, goal.rechecking = reply, jobs, False
             goal.judge_unreadable = goal.judge_failed = goal.judge_outdated = 0
             return _check(goal, unsaved)
         case "gates", s.GateRan(command, result):
-            gate = replace_gate(goal, command, lambda gate: retries.after_counted_run(gate, result))
+            record = retries.after_free_run if goal.turn_jobs else retries.after_counted_run
+            gate = replace_gate(goal, command, lambda gate: record(gate, result))
             if gate is None:
                 return _next_gate(goal)
             goal.settled += (command,)
@@ -61,6 +64,8 @@ def _apply_outcome(goal: GoalState, event: s.Outcome) -> list[s.Effect]:
         case "judging", s.Judged(verdict):
             goal.verdict = _strict(verdict)
             goal.judge_unreadable = goal.judge_failed = 0
+            if verdict.verdict == "wait":  # never out of date: what it waits for may be changing the tree
+                return [s.ShowVerdict(verdict), *_park(goal, _wait_for(verdict), verdict.reason)]
             return _ask(goal, "after_verdict", s.TakeSnapshot())
         case "judging", s.JudgeUnreadable(cause, cut_off):
             goal.judge_unreadable += 1
@@ -106,7 +111,7 @@ def _start_turn(goal: GoalState, user_reply: str) -> list[s.Effect]:
     goal.turns += 1
     goal.turns_left -= 1
     goal.replayable &= not goal.resumed
-    goal.resumed, goal.reason = False, ""
+    goal.resumed, goal.reason, goal.wait, goal.woken_by = False, "", None, ""
     return _ask(goal, "working", s.TakeTurn(prompt))
 
 
@@ -119,14 +124,27 @@ def _await_next_turn(goal: GoalState, reason: str) -> list[s.Effect]:
 
 
 def _check(goal: GoalState, unsaved: tuple[str, ...]) -> list[s.Effect]:
-    goal.gates_owed = bool(unsaved)
     if not unsaved:
+        goal.wait = None
         return _start_round(goal)
-    goal.status, goal.phase = "waiting", "idle"
-    goal.reason = (
+    reason = (
         f"Save {', '.join(unsaved)} in your editor. The worker's edit is there, and gates see only the disk."
     )
+    return _park(goal, Wait(kind="save"), reason)
+
+
+def _park(goal: GoalState, wait: Wait, reason: str) -> list[s.Effect]:
+    park(goal, wait, reason)
+    goal.phase = "idle"
     return []
+
+
+def _wait_for(verdict: Verdict) -> Wait:
+    if named := verdict.watch or verdict.job:
+        return Wait(
+            kind="watch" if verdict.watch else "jobs", jobs=tuple(named.split()), seconds=verdict.seconds
+        )
+    return Wait(kind="time", seconds=verdict.seconds)
 
 
 def _start_round(goal: GoalState) -> list[s.Effect]:
@@ -138,8 +156,8 @@ def _start_round(goal: GoalState) -> list[s.Effect]:
 
 def _start_gates(goal: GoalState, snapshot: Snapshot | None) -> list[s.Effect]:
     unchanged = snapshot is not None and snapshot.head is not None and snapshot == goal.left_by_gates
-    unchanged &= goal.replayable
-    goal.settled = ()
+    unchanged &= goal.replayable and not goal.changed_outside and not goal.turn_jobs
+    goal.settled, goal.changed_outside = (), False
     goal.before_gates, goal.replayable = snapshot.tree if snapshot else None, False
     shown: list[s.Effect] = []
     for gate in goal.gates:
@@ -172,6 +190,11 @@ def _end_gates(goal: GoalState, taken: s.SnapshotTaken) -> list[s.Effect]:
     goal.left_by_gates, goal.replayable = taken.snapshot, True
     disturbed = _files_changed_under_gates(goal, taken)
     red = [gate for gate in goal.gates if gate.status != "passed"]
+    if red and goal.turn_jobs:
+        reason = (
+            f"A gate is red while {', '.join(goal.turn_jobs)} still runs. /goal unwait goes on without it."
+        )
+        return _park(goal, Wait(kind="jobs", jobs=goal.turn_jobs), reason)
     if exhausted := next(filter(retries.is_exhausted, red), None):
         return _halt(
             goal,
@@ -206,7 +229,7 @@ def _ask_judge(goal: GoalState) -> list[s.Effect]:
 
 
 def _strict(verdict: Verdict) -> Verdict:
-    if verdict.verdict == "wait" or (verdict.verdict == "done" and verdict.unmet):
+    if verdict.verdict == "done" and verdict.unmet:
         return verdict.model_copy(update={"verdict": "continue"})
     return verdict
 

@@ -22,6 +22,7 @@ def turn_prompt(goal: GoalState, user_reply: str) -> str:
     parts = [
         user_reply,
         _RESUMED if goal.resumed else _CONTINUING if goal.turns else _OPENING,
+        goal.woken_by and f"The goal was waiting. {goal.woken_by}",
         terms(goal),
         commands and f"Gates, which must all exit with 0:\n{commands}",
         *map(_failure, red),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from goalgate.engine.goal.state import Snapshot
-from goalgate.protocol.types import Gate, GateResult, GateSpec, Usage, Verdict
+from goalgate.protocol.types import Gate, GateResult, GateSpec, Usage, Verdict, Wait
 
 
 # Controls. They may come at any moment, and never start work.
@@ -25,7 +25,18 @@ class Attended:
 
 @dataclass
 class Woken:
-    """What the goal waited for has happened."""
+    why: str
+
+
+@dataclass
+class Parked:
+    wait: Wait
+    reason: str
+
+
+@dataclass
+class OutsideChange:
+    """A job has ended, and may have changed what no snapshot shows."""
 
 
 @dataclass
@@ -84,6 +95,7 @@ class StepAsked:
 class TurnEnded:
     reply: str
     unsaved: tuple[str, ...] = ()
+    jobs: tuple[str, ...] = ()  # begun in this turn and still running, services aside
 
 
 @dataclass
@@ -102,7 +114,7 @@ class GateRan:
 
 @dataclass
 class Judged:
-    verdict: Verdict
+    verdict: Verdict  # a `wait` names a job, a watch or seconds
 
 
 @dataclass
@@ -159,6 +171,8 @@ Control = (
     | Resumed
     | Attended
     | Woken
+    | Parked
+    | OutsideChange
     | Interrupted
     | GatesAdded
     | GatesRemoved

@@ -32,7 +32,9 @@ class GoalState(Goal):
     rechecking: bool = False  # this round repeats one under which files changed
     settled: tuple[str, ...] = ()  # commands of the gates that ran or were replayed in this round
     claim: str = ""  # the worker's final reply
-    gates_owed: bool = False  # the last turn's round was put off, so the next step begins with it
+    woken_by: str = ""
+    turn_jobs: tuple[str, ...] = ()  # begun in the last turn, and still running at its end
+    changed_outside: bool = False  # a wait or a job has ended since the gates last began
     resumed: bool = False  # the worker has yet to hear of it
     paused_unattended: bool = False
     subgoals_added: int = 0

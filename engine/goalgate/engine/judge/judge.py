@@ -1,5 +1,7 @@
 """Put a goal's case to the judge."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from goalgate.engine.agent.consult import consult
@@ -16,11 +18,13 @@ from goalgate.engine.text import BYTES_PER_TOKEN, cut_middle, estimate_tokens
 from goalgate.engine.workspace.snapshots import Snapshots
 from goalgate.protocol.describe import headline
 from goalgate.protocol.errors import Refused
+from goalgate.protocol.types import Job, Verdict
 
 _FIXED_TOKENS = 1500  # the system prompt, the tools and a short answer
 _FIRST_ANSWER_TOKENS = 4096
 _MOST_DIFF = 60_000
 _MOST_CLAIM_AND_GATES = 36_000
+_UNSPECIFIED_WAIT = 60.0
 _RETRIES_PER_ASK = 2  # the goal asks five times on top of these
 
 
@@ -41,7 +45,8 @@ async def ask_judge(
     free_tokens = max(0, limits.context_window - estimate_tokens(terms(goal)) - _FIXED_TOKENS)
     share = free_tokens * BYTES_PER_TOKEN // 5  # the rest is for what it reads, and for its answer
     changes = await _changes(trees, snapshots, context, min(share, _MOST_DIFF))
-    question = prompts.case(goal, changes, min(share, _MOST_CLAIM_AND_GATES))
+    jobs = context.jobs.all if context.jobs else ()
+    question = prompts.case(goal, changes, jobs, min(share, _MOST_CLAIM_AND_GATES))
     if goal.judge_unreadable:
         question += f"\n\n{prompts.ASKED_AGAIN}"
     first_room = limits.max_output_tokens or max(512, min(_FIRST_ANSWER_TOKENS, free_tokens // 8))
@@ -55,10 +60,25 @@ async def ask_judge(
     except ModelFailed as failure:
         return JudgeFailed(str(failure))
     if verdict := read_verdict(completion, goal.claim):
-        return Judged(verdict)
+        return Judged(_with_known_jobs(verdict, jobs) if verdict.verdict == "wait" else verdict)
     if completion.cut_off:
         return JudgeUnreadable(f"it was cut off at the output limit of {room:,} tokens", cut_off=True)
     return JudgeUnreadable(f"it held no clear verdict ({headline(completion.message.text) or 'no text'})")
+
+
+def _with_known_jobs(verdict: Verdict, jobs: Sequence[Job]) -> Verdict:
+    """A wait that names nothing that exists is for the running jobs, or else for a minute."""
+
+    def known(named: str | None) -> str | None:
+        return (
+            " ".join(job.id for job in jobs if job.id in re.findall(r"p\d+", (named or "").lower())) or None
+        )
+
+    job, watch, seconds = known(verdict.job), known(verdict.watch), verdict.seconds
+    if not (job or watch or seconds):
+        job = " ".join(job.id for job in jobs if job.status == "running" and not job.service) or None
+        seconds = None if job else _UNSPECIFIED_WAIT
+    return verdict.model_copy(update={"job": job, "watch": watch, "seconds": seconds})
 
 
 async def _changes(trees: AskJudge, snapshots: Snapshots, context: ToolContext, limit: int) -> str:

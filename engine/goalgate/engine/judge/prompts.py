@@ -1,9 +1,12 @@
 """What the judge is told."""
 
+from collections.abc import Sequence
+
 from goalgate.engine.goal.prompts import fenced, terms
 from goalgate.engine.goal.state import GoalState
 from goalgate.engine.text import cut_middle
-from goalgate.protocol.describe import gate_outcome
+from goalgate.protocol.describe import gate_outcome, job_line
+from goalgate.protocol.types import Job
 
 SYSTEM = """\
 You are an independent judge. A coding agent, the worker, was given a goal, and you decide whether it is \
@@ -16,6 +19,7 @@ look for work that is missing, and for tests that were weakened or special-cased
 Call `verdict` once, or reply with its arguments as one JSON object:
 - done: the evidence shows that every criterion is met, and no constraint or boundary is broken.
 - continue: the worker can do more. Say what, and list the ids of the unmet criteria in `unmet`.
+- wait: nothing can be done until a running job ends (`job`), its watch matches (`watch`), or `seconds` pass.
 - blocked: the goal cannot be met without the user, the worker shows it to be impossible, or a `stop when` \
 condition holds. Say in `reason` what the user must supply. An impossible goal is never done.
 In `evidence`, give your proof for each criterion by its id."""
@@ -23,7 +27,7 @@ In `evidence`, give your proof for each criterion by its id."""
 ASKED_AGAIN = "Your last answer held no readable verdict. Think briefly, then call `verdict`."
 
 
-def case(goal: GoalState, changes: str, room: int) -> str:
+def case(goal: GoalState, changes: str, jobs: Sequence[Job], room: int) -> str:
     """`room` is the characters that the gates' output and the claim may take. Criteria are never cut."""
     each = room // 3 // max(1, len(goal.gates))
     gates = [
@@ -31,12 +35,18 @@ def case(goal: GoalState, changes: str, room: int) -> str:
         + (f"\n{fenced(cut_middle(gate.output, max(each, 200)))}" if gate.output.strip() else "")
         for gate in goal.gates
     ]
+    running = "\n".join(
+        job_line(job) + (f", watched for `{job.watch}`" if job.watch else "")
+        for job in jobs
+        if job.status == "running"
+    )
     return "\n\n".join(
         [
             terms(goal),
             "Gates, run just now:\n"
             + ("\n".join(gates) or "None. Only your verdict stands behind this goal."),
             changes,
+            *([f"Background jobs that are still running:\n{running}"] if running else []),
             "The worker's final reply. It is a claim, not evidence:\n"
             + fenced(cut_middle(goal.claim, max(room * 2 // 3, 600))),
         ]

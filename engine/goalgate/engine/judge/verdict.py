@@ -12,7 +12,9 @@ from goalgate.engine.agent.tools.base import Offered
 from goalgate.engine.models.messages import Completion
 from goalgate.engine.text import without_thinking
 from goalgate.protocol.types import Verdict, fold_case
+from goalgate.protocol.units import parse_duration
 
+_LONGEST_WAIT = 24 * 3600.0
 _OTHER_THAN_DONE = re.compile(r"verdict\W*:\W*(continue|blocked|wait)\b", re.IGNORECASE)
 
 
@@ -20,10 +22,13 @@ class VerdictTool(Offered):
     """Give your verdict."""
 
     name = "verdict"
-    verdict: Literal["done", "continue", "blocked"]
+    verdict: Literal["done", "continue", "wait", "blocked"]
     reason: str
     unmet: list[str] = Field(default_factory=list, description="Ids of the criteria that are not met")
     evidence: dict[str, str] = Field(default_factory=dict, description="Proof, by criterion id")
+    job: str = Field(default="", description="For wait: the id of the job whose end to wait for")
+    watch: str = Field(default="", description="For wait: the id of the job whose watch must match")
+    seconds: float = Field(default=0, description="For wait: how long")
 
 
 def read_verdict(completion: Completion, claim: str) -> Verdict | None:
@@ -71,9 +76,19 @@ def _as_verdict(fields: dict[str, Any]) -> Verdict | None:
                 "reason": _as_text(fields.get("reason") or ""),
                 "unmet": [id_ for id_ in unmet if id_.lower() not in ("", "none", "null", "n/a")],
                 "evidence": dict(_by_id(fields.get("evidence"), text_is_id=False)),
+                "job": _as_text(fields.get("job") or "") or None,
+                "watch": _as_text(fields.get("watch") or "") or None,
+                "seconds": _seconds(fields.get("seconds")),
             }
         )
     except ValidationError:
+        return None
+
+
+def _seconds(value: object) -> float | None:
+    try:
+        return min(parse_duration(str(value)), _LONGEST_WAIT) or None
+    except ValueError:
         return None
 
 

@@ -3,6 +3,8 @@
 import secrets
 from dataclasses import dataclass
 
+import anyio
+
 from goalgate.engine.agent.tools.base import Need, ToolFailed
 from goalgate.engine.clock import Clock
 from goalgate.engine.sessions.audience import Audience
@@ -27,6 +29,7 @@ class Approvals:
         self._audience = audience
         self._clock = clock
         self._question: _Question | None = None
+        self._one_at_a_time = anyio.Lock()
         self.changed = Signal()  # the answer, the mode or the audience
 
     @property
@@ -39,6 +42,10 @@ class Approvals:
             workspace, need.action, need.subject
         ):
             return
+        async with self._one_at_a_time:  # delegated tasks ask too
+            await self._ask(need)
+
+    async def _ask(self, need: Need) -> None:
         approval = Approval(
             id=secrets.token_hex(4), tool=need.action, subject=need.subject, detail=need.detail
         )

@@ -25,7 +25,12 @@ class Audience:
         self._clock = clock
         self._left_at: float | None = None
         self.clients: set[Client] = set()
-        self.attended = False  # by an interactive client, which lets the server start turns by itself
+        self.attended = False  # by an interactive client
+        self.detached = False  # never stored: after a restart there is no environment to go on in
+
+    @property
+    def allows_autonomy(self) -> bool:
+        return self.attended or self.detached
 
     @property
     def can_answer(self) -> bool:

@@ -38,11 +38,14 @@ class Directory:
                 session = self._add(SessionRecord.model_validate_json(stored), last_seq)
                 if (goal := session.record.goal_after_restart()) != session.record.goal:
                     session.goal.replace(goal)
+                session.jobs.report_lost()
         return self._loaded[session_id]
 
     async def use(self, session_id: str, client: Client, adopt_environment: bool = False) -> Session:
         """Find a session in order to act in it, which needs an environment."""
         session = await self.find(session_id)
+        if session.record.parent:
+            raise Refused(f"That is a delegated task. Use its parent, session {session.record.parent}.")
         if session.equipment.environment is None or (adopt_environment and not session.inbox.running):
             session.equipment.environment = client.environment
         return session
@@ -51,15 +54,26 @@ class Directory:
         states = []
         for stored in await self._services.store.sessions(workspace):
             record = SessionRecord.model_validate_json(stored)
+            if record.parent:
+                continue
             record.goal = record.goal_after_restart()
+            for job in record.jobs:
+                job.status = "lost" if job.status == "running" else job.status
             states.append(self._loaded[record.id].state() if record.id in self._loaded else record.state())
         return states
+
+    def running(self, workspace: Path | None) -> list[State]:
+        return [
+            session.state()
+            for session in self._loaded.values()
+            if workspace in (None, session.record.workspace) and session.has_work
+        ]
 
     def end_input(self, client: Client) -> None:
         client.input_ended = True
         for session in self._loaded.values():
             if client in session.audience.clients:
-                session.audience_changed()
+                session.changed()
 
     def lose(self, client: Client) -> None:
         for session in self._loaded.values():
@@ -67,12 +81,13 @@ class Directory:
 
     def pause_goals(self) -> None:
         for session in self._loaded.values():
-            if session.goal.is_active:
+            if session.goal.is_going:
                 session.goal.apply(SERVER_STOPPED)
 
     def _buffers_changed(self) -> None:
         for session in self._loaded.values():
-            session.buffers_changed()
+            if session.record.goal and session.record.goal.status == "waiting":
+                session.changed()
 
     def _add(self, record: SessionRecord, last_seq: int) -> Session:
         session = self._loaded[record.id] = Session(record, last_seq, self._services, self._goal_holders)

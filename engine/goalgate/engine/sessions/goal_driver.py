@@ -13,7 +13,7 @@ from goalgate.engine.services import Services
 from goalgate.engine.sessions.equipment import Equipment, Worker
 from goalgate.engine.sessions.inbox import as_refusal
 from goalgate.engine.sessions.journal import Journal
-from goalgate.engine.underway import Job
+from goalgate.engine.underway import Effort
 from goalgate.engine.waiting import Signal
 from goalgate.engine.workspace.git import GitFailed
 from goalgate.protocol.describe import gate_report, goal_outcome, headline
@@ -49,6 +49,10 @@ class GoalDriver:
     def is_active(self) -> bool:
         return self._record.goal is not None and self._record.goal.status == "active"
 
+    @property
+    def is_going(self) -> bool:
+        return self._record.goal is not None and self._record.goal.status in ("active", "waiting")
+
     def replace(self, goal: GoalState | None) -> None:
         before, self._record.goal = self._record.goal, goal
         try:
@@ -79,10 +83,10 @@ class GoalDriver:
         self.replace(goal)
         return work
 
-    async def step(self, user_reply: str = "") -> str:
-        """Take one turn, with its gates and verdict."""
+    async def step(self, user_reply: str, with_results: Callable[[str], str]) -> str:
+        """Take one turn, with its gates and verdict. `with_results` adds jobs' results to its prompt."""
         if user_reply and not self.is_active:  # it was paused while the reply waited, which must not be lost
-            return await self._worker.take_turn(user_reply, "user")
+            return await self._worker.take_turn(lambda: with_results(user_reply), "user")
         if (goal := self._record.goal) is None:
             return "The goal was cleared."
 
@@ -97,7 +101,7 @@ class GoalDriver:
             with self._show(f"Goal: {headline(goal.text, 60)}") as report:
                 while work:
                     report(self._describe(work))
-                    outcome = await self._perform(work)
+                    outcome = await self._perform(work, with_results)
                     reply = outcome.reply if isinstance(outcome, s.TurnEnded) else reply
                     work = apply(outcome)
         except Exception as error:
@@ -138,7 +142,7 @@ class GoalDriver:
     @contextmanager
     def _show(self, title: str) -> Iterator[Callable[[str], None]]:
         try:
-            with self._services.underway.show(Job(self._record.workspace, title, self._stop)) as report:
+            with self._services.underway.show(Effort(self._record.workspace, title, self._stop)) as report:
                 yield report
         finally:
             self._services.board.settle(self._record.workspace, None)  # if the round was cut short
@@ -148,13 +152,18 @@ class GoalDriver:
         turn = max(1, self._record.goal.turns if self._record.goal else 0)
         return f"turn {turn}, {work.gate.command if isinstance(work, s.RunGate) else doing[type(work)]}"
 
-    async def _perform(self, work: s.Work) -> s.Outcome:
+    async def _perform(self, work: s.Work, with_results: Callable[[str], str]) -> s.Outcome:
         await self._journal.commit()
         goal = self._record.goal
         assert goal is not None  # clearing it cancels this task, which the commit notices
         match work:
             case s.TakeTurn(prompt):
-                return s.TurnEnded(await self._worker.take_turn(prompt, "goal"), self.unsaved_files())
+                older = {job.id for job in self._equipment.jobs.all}
+                reply = await self._worker.take_turn(lambda: with_results(prompt), "goal")
+                begun = [
+                    job for job in self._equipment.jobs.running if job.id not in older and not job.service
+                ]
+                return s.TurnEnded(reply, self.unsaved_files(), tuple(job.id for job in begun))
             case s.TakeSnapshot(since):
                 return await self._snapshot(since)
             case s.RunGate(gate):

@@ -26,6 +26,7 @@ class Errand:
     client: Client | None = None  # whose death cancels it
     priority: Priority = Priority.USER
     for_goal: bool = False
+    at_end: Callable[[], object] = lambda: None  # however it ends, unless the server stops
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
     ended: anyio.Event = field(default_factory=anyio.Event)
     outcome: str | Refused = "Stopped."
@@ -43,8 +44,11 @@ class Errand:
 
 
 class Inbox:
-    def __init__(self, services: Services, when_empty: Callable[[], Errand | None]) -> None:
+    def __init__(
+        self, services: Services, between: Callable[[], None], when_empty: Callable[[], Errand | None]
+    ) -> None:
         self._services = services
+        self._between = between
         self._when_empty = when_empty
         self._queued: list[Errand] = []
         self.running: Errand | None = None
@@ -87,6 +91,9 @@ class Inbox:
                         errand.outcome = as_refusal(error, self._services)
                 errand.ended.set()
                 try:
+                    self.running = None
+                    errand.at_end()
+                    self._between()
                     self._pick()
                 except Exception as error:
                     as_refusal(error, self._services)

@@ -4,12 +4,18 @@ from pathlib import Path
 
 from pydantic import Field
 
+from goalgate.engine.background.results import Result
 from goalgate.engine.goal.machine import advance
 from goalgate.engine.goal.signals import Interrupted, Paused
 from goalgate.engine.goal.state import GateState, GoalState
-from goalgate.protocol.types import Approval, Draft, Mode, Role, State, Usage, Wire
+from goalgate.protocol.types import Approval, Draft, Heartbeat, Job, Mode, Role, State, Usage, Wire
 
 SERVER_STOPPED = Paused("The server stopped. /goal resume carries on.")
+
+
+class HeartbeatState(Heartbeat):
+    last_seen: str | None = None  # a digest of what its `--if` command said
+    failures: int = 0
 
 
 class SessionRecord(Wire):
@@ -19,10 +25,16 @@ class SessionRecord(Wire):
     goal: GoalState | None = None
     staged_gates: tuple[GateState, ...] = ()
     draft: Draft | None = None
+    heartbeat: HeartbeatState | None = None
+    jobs: tuple[Job, ...] = ()
+    jobs_started: int = 0
+    results: tuple[Result, ...] = ()  # of jobs, in order of arrival, until the worker is told
+    unserved: tuple[str, ...] = ()  # messages from interactive clients, until their turns begin
+    parent: str | None = None  # the session that delegated to this one
     usage: dict[Role, Usage] = Field(default_factory=dict)
     updated_at: float = 0
 
-    def state(self, busy: bool = False, approval: Approval | None = None) -> State:
+    def state(self, busy: bool = False, approval: Approval | None = None, detached: bool = False) -> State:
         return State(
             session_id=self.id,
             cwd=str(self.workspace),
@@ -30,6 +42,9 @@ class SessionRecord(Wire):
             mode=self.mode,
             goal=self.goal.public() if self.goal else None,
             gates=self.staged_gates,
+            heartbeat=self.heartbeat,
+            jobs=self.jobs,
+            detached=detached,
             draft=self.draft,
             approval=approval,
             usage=self.usage,

@@ -1,16 +1,22 @@
-"""One conversation in one workspace, and the rules for when it takes a turn."""
+"""One conversation in one workspace: its parts, its clients, and the turns that they ask for."""
 
+from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
 from goalgate.engine.agent.worker import BuiltInWorker
-from goalgate.engine.goal.signals import Attended, Paused, Resumed, Woken
+from goalgate.engine.background.heartbeat import Heartbeat
+from goalgate.engine.background.jobs import Jobs
+from goalgate.engine.goal.signals import OutsideChange, Paused, Resumed
 from goalgate.engine.services import Services
 from goalgate.engine.sessions.approvals import Approvals
 from goalgate.engine.sessions.audience import Audience, Client
+from goalgate.engine.sessions.autonomy import Autonomy
+from goalgate.engine.sessions.delegation import Delegation
 from goalgate.engine.sessions.equipment import Equipment, Worker
 from goalgate.engine.sessions.goal_driver import GoalDriver
-from goalgate.engine.sessions.inbox import Errand, Inbox, Priority
+from goalgate.engine.sessions.goal_waits import GoalWaits
+from goalgate.engine.sessions.inbox import Errand, Inbox, Priority, as_refusal
 from goalgate.engine.sessions.journal import Journal
 from goalgate.engine.sessions.record import SessionRecord
 from goalgate.protocol.describe import headline
@@ -19,57 +25,59 @@ from goalgate.protocol.types import State
 
 class Session:
     def __init__(
-        self,
-        record: SessionRecord,
-        last_seq: int,
-        services: Services,
-        holders: dict[Path, "Session"],
+        self, record: SessionRecord, last_seq: int, services: Services, holders: dict[Path, "Session"]
     ) -> None:
         self.record = record
         self.services = services
         self.audience = Audience(services.clock)
         self.journal = Journal(record, last_seq, self.audience, services)
         self.approvals = Approvals(self.journal, self.audience, services.clock)
-        self.equipment = Equipment(self.journal, self.approvals, services)
+        self.jobs = Jobs(self.journal, services)
+        self.equipment = Equipment(self.journal, self.approvals, self.jobs, services)
+        self.equipment.delegate = Delegation(record, self.equipment, self.jobs, self.audience, services).start
         self.worker: Worker = BuiltInWorker(
             self.journal, partial(self.equipment.model, "worker"), self.equipment.tools
         )
         self.goal = GoalDriver(self.journal, self.equipment, self.worker, services, self.stop)
-        self.inbox = Inbox(services, self._continuation)
+        self.waits = GoalWaits(self.goal, self.jobs, self.equipment, services, self.changed)
+        self.heartbeat = Heartbeat(self.journal, self.equipment, services, self.changed)
+        self.autonomy = Autonomy(self)
+        self.inbox = Inbox(services, self.autonomy.review, self.autonomy.next_errand)
         self._holders = holders  # the session that last took a goal step in each workspace
-        self._abandoned = False  # the last interactive client left, and the goal has yet to pause for it
+        self.jobs.on_result.append(self._on_result)
 
     def state(self) -> State:
-        return self.record.state(busy=self.inbox.running is not None, approval=self.approvals.pending)
+        busy = self.inbox.running is not None
+        return self.record.state(busy, self.approvals.pending, self.audience.detached)
 
-    def join(self, client: Client) -> None:
-        self.audience.clients.add(client)
-        self.audience_changed()
+    @property
+    def has_work(self) -> bool:
+        is_beating = self.heartbeat.active and self.audience.allows_autonomy
+        return bool(self.inbox.running or self.goal.is_going or self.jobs.running or is_beating)
 
-    def leave(self, client: Client) -> None:
-        self.audience.clients.discard(client)
-        self.audience_changed()
-
-    def audience_changed(self) -> None:
-        was_attended, in_time = self.audience.attended, self.audience.grace_left() > 0
-        self.audience.recount()
-        if self.audience.attended != was_attended:
-            self._abandoned = was_attended
-            if in_time:
-                self.goal.apply(Attended())
+    def changed(self) -> None:
+        """Something has happened that may let a turn start, or end a wait."""
+        self.autonomy.review()
         self.approvals.changed.notify()
         self.inbox.wake()
 
+    def join(self, client: Client) -> None:
+        self.audience.clients.add(client)
+        self.changed()
+
+    def leave(self, client: Client) -> None:
+        self.audience.clients.discard(client)
+        self.changed()
+
     def lose(self, client: Client) -> None:
         """The client's connection is gone."""
-        if not client.interactive:
-            for errand in self.inbox.errands:
-                if errand.client is client:
-                    self.inbox.cancel(errand)
-                    if errand.for_goal and (errand is self.inbox.running or not self.audience.attended):
-                        self.goal.apply(
-                            Paused("The client that asked for the turn is gone. /goal resume carries on.")
-                        )
+        for errand in self.inbox.errands if not client.interactive else ():
+            if errand.client is client:
+                self.inbox.cancel(errand)
+                if errand.for_goal and (errand is self.inbox.running or not self.audience.allows_autonomy):
+                    self.goal.apply(
+                        Paused("The client that asked for the turn is gone. /goal resume carries on.")
+                    )
         if client in self.audience.clients:
             self.leave(client)
 
@@ -80,51 +88,80 @@ class Session:
             self.inbox.cancel(running)
         return running
 
-    def buffers_changed(self) -> None:
-        if self.record.goal and self.record.goal.status == "waiting" and not self.goal.unsaved_files():
-            self.goal.apply(Woken())
-            self.inbox.wake()
-
     def ask_step(self, client: Client, priority: Priority = Priority.USER, user_reply: str = "") -> Errand:
-        self._abandoned = self._abandoned and client.interactive
+        self.autonomy.abandoned &= client.interactive
+        return self.inbox.put(self.step_errand(client, priority, user_reply))
+
+    def step_errand(self, client: Client | None, priority: Priority, user_reply: str = "") -> Errand:
         self._holders[self.record.workspace] = self
-        return self.inbox.put(Errand(partial(self.goal.step, user_reply), client, priority, for_goal=True))
+        return Errand(partial(self._step, user_reply), client, priority, for_goal=True)
 
     def ask_turn(self, client: Client, text: str) -> Errand:
+        if client.interactive:  # a person cannot be expected to type it again after a crash
+            self.record.unserved += (text,)
+            self.journal.save()
+        return self.inbox.put(self.message_errand(text, client))
+
+    @property
+    def unserved_message(self) -> str | None:
+        return next(iter(self.record.unserved), None)
+
+    def message_errand(self, text: str, client: Client | None) -> Errand:
+        is_stored = client is None or client.interactive
+
+        def served() -> str:
+            nonlocal is_stored
+            if is_stored:
+                is_stored, unserved = False, list(self.record.unserved)
+                unserved.remove(text)
+                self.record.unserved = tuple(unserved)
+                self.journal.save()
+            return text
+
         async def take_turn() -> str:
             goal = self.goal.unfinished
             if not goal or goal.status != "blocked" or self.rival():
-                return await self.worker.take_turn(text, "user")
+                return await self.worker.take_turn(lambda: self._with_results(served()), "user")
             self._holders[self.record.workspace], errand.for_goal = self, True
             self.goal.apply(Resumed())
-            return await self.goal.step(user_reply=text)
+            return await self._step(served())
 
-        errand = Errand(take_turn, client)
-        return self.inbox.put(errand)
+        errand = Errand(take_turn if client else partial(self.tell_failure, take_turn), client, at_end=served)
+        return errand
+
+    async def tell_failure(self, turn: Callable[[], Awaitable[str]]) -> str:
+        """No request awaits a turn that the server began, so its failure is an event."""
+        try:
+            return await turn()
+        except Exception as error:
+            self.journal.notice(str(as_refusal(error, self.services)))
+            return ""
 
     def rival(self) -> str | None:
         """Say which other session's goal is running in this workspace, if any."""
         holder = self._holders.get(self.record.workspace, self)
-        is_running = holder.audience.attended or any(errand.for_goal for errand in holder.inbox.errands)
-        if holder is self or not (is_running and holder.goal.is_active and holder.record.goal):
+        goal = holder.record.goal
+        is_driven = holder.audience.allows_autonomy or any(errand.for_goal for errand in holder.inbox.errands)
+        is_awaited = (
+            goal is not None and goal.status == "waiting" and bool(holder.audience.clients or is_driven)
+        )
+        if holder is self or not goal or not (is_awaited or (is_driven and goal.status == "active")):
             return None
         return (
             f"Session {holder.record.id} is already running a goal in this workspace: "
-            f'"{headline(holder.record.goal.text)}". Wait for it, pause it there, or use another checkout.'
+            f'"{headline(goal.text)}". Wait for it, pause it there, or use another checkout.'
         )
 
-    def _continuation(self) -> Errand | None:
-        """The only place where the server starts a turn that nobody asked for."""
-        if self.goal.is_active and self.audience.attended:
-            if not (rival := self.rival()):
-                self._holders[self.record.workspace] = self
-                return Errand(self.goal.step, priority=Priority.CONTINUATION, for_goal=True)
-            self.goal.apply(Paused(rival))
-        if self._abandoned:
-            self.goal.apply(
-                Paused("The last interactive client left. /goal resume carries on.", unattended=True)
-            )
-        self._abandoned = False
-        if not self.audience.clients:
-            self.worker.rest()
-        return None
+    async def _step(self, user_reply: str) -> str:
+        goal = self.goal.unfinished
+        woken_by_jobs = bool(goal and goal.wait and goal.wait.jobs)
+        return await self.goal.step(user_reply, partial(self._with_results, batches=int(woken_by_jobs)))
+
+    def _with_results(self, text: str, batches: int = 0) -> str:
+        """Where the server starts no turn by itself, all that is ready rides on the client's."""
+        results = self.jobs.take(batches if self.audience.allows_autonomy else None)
+        return f"{results}\n\n---\n\n{text}" if results else text
+
+    def _on_result(self) -> None:
+        self.goal.apply(OutsideChange())
+        self.changed()

@@ -6,7 +6,7 @@ import secrets
 import shutil
 import signal
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,18 +38,28 @@ class Shell:
     owner: str  # names the server in the mark
 
     async def run(self, command: str, timeout: float) -> ShellResult:
-        started = self.clock.now()
-        output = _Output()
-        try:
-            exit_code = await self._run(command, timeout, output)
-            error = f"timed out after {format_duration(timeout)}" if exit_code is None else None
-        except (OSError, ValueError) as cause:
-            exit_code, error = None, f"could not start: {cause}"
-        finally:
-            output.close()
-        return ShellResult(exit_code, error, output.text(), round(self.clock.now() - started, 3))
+        started, ends = self.clock.now(), _BothEnds()
+        exit_code, error = await self.stream(command, timeout, ends.add)
+        return ShellResult(exit_code, error, ends.text(), round(self.clock.now() - started, 3))
 
-    async def _run(self, command: str, timeout: float, output: "_Output") -> int | None:
+    async def stream(
+        self,
+        command: str,
+        timeout: float | None,
+        on_output: Callable[[bytes], None],
+        on_start: Callable[[int], None] = lambda pid: None,
+    ) -> tuple[int | None, str | None]:
+        """Return the exit code, or why there is none."""
+        try:
+            with contextlib.closing(_Pipe(on_output)) as output:
+                exit_code = await self._run(command, timeout, output, on_start)
+        except (OSError, ValueError) as cause:
+            return None, f"could not start: {cause}"
+        return exit_code, f"timed out after {format_duration(timeout or 0)}" if exit_code is None else None
+
+    async def _run(
+        self, command: str, timeout: float | None, output: "_Pipe", on_start: Callable[[int], None]
+    ) -> int | None:
         mark = f"{self.owner}:{secrets.token_hex(8)}"
         with anyio.CancelScope(shield=True):  # a cancel must not lose sight of a process that has started
             process = await anyio.open_process(
@@ -62,6 +72,7 @@ class Shell:
                 start_new_session=True,
             )
         try:
+            on_start(process.pid)
             # The exit ends the wait, not the end of the output: a child may hold the pipe for ever.
             async with self.clock.move_on_after(timeout), anyio.create_task_group() as readers:
                 readers.start_soon(output.follow)
@@ -90,14 +101,11 @@ def kill_marked(mark_prefix: str) -> None:
                 process.kill()
 
 
-class _Output:
-    """A pipe, and both ends of all that came through it."""
-
-    def __init__(self) -> None:
+class _Pipe:
+    def __init__(self, on_output: Callable[[bytes], None]) -> None:
+        self._on_output = on_output
         self._read_end, self.write_end = os.pipe()
         os.set_blocking(self._read_end, False)
-        self._kept = bytearray()
-        self._dropped = 0
 
     async def follow(self) -> None:
         while True:
@@ -110,16 +118,25 @@ class _Output:
         os.close(self._read_end)
         os.close(self.write_end)
 
+    def _take(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            self._on_output(os.read(self._read_end, _PIPE_SIZE_LIMIT))
+
+
+class _BothEnds:
+    def __init__(self) -> None:
+        self._kept = bytearray()
+        self._dropped = 0
+
+    def add(self, data: bytes) -> None:
+        self._kept += data
+        if len(self._kept) > 3 * KEPT_AT_EACH_END:
+            self._drop_middle()
+
     def text(self) -> str:
         self._drop_middle()
         gap = f"\n[… {self._dropped:,} bytes left out …]\n".encode() if self._dropped else b""
         return plain(bytes(self._kept[:KEPT_AT_EACH_END] + gap + self._kept[KEPT_AT_EACH_END:]))
-
-    def _take(self) -> None:
-        with contextlib.suppress(BlockingIOError):
-            self._kept += os.read(self._read_end, _PIPE_SIZE_LIMIT)
-        if len(self._kept) > 3 * KEPT_AT_EACH_END:
-            self._drop_middle()
 
     def _drop_middle(self) -> None:
         self._dropped += max(0, len(self._kept) - 2 * KEPT_AT_EACH_END)

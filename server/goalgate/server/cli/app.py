@@ -77,7 +77,7 @@ def run(
     With no ID, --resume takes this folder's latest unfinished goal.
     """
     from goalgate.engine.workspace.goal_file import read_goal_text
-    from goalgate.server.cli.run import Job, run_goal
+    from goalgate.server.cli.run import RunOptions, run_goal
 
     if sum(given is not None for given in (goal, file, resume)) != 1:
         raise click.UsageError(
@@ -88,9 +88,9 @@ def run(
     if not all(text.strip() for text in (*gates, *([] if goal is None else [goal]))):
         raise click.UsageError("A goal or a gate must not be empty.")
     text = read_goal_text(file) if file else goal
-    job = Job(text, gates, resume, reply, remove_gate, mode, max_turns, trust, as_json)
+    options = RunOptions(text, gates, resume, reply, remove_gate, mode, max_turns, trust, as_json)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    return run_goal(_home(), job, os.environ)
+    return run_goal(_home(), options, os.environ)
 
 
 @app.command()
@@ -114,6 +114,29 @@ def check(
         return clear_results(_home())
     specs = [{"command": gate} | ({"report": report} if report else {}) for gate in gates]
     return check_gates(_home(), specs, os.environ, trust, "json" if as_json else style)
+
+
+@app.command()
+@click.option("--resume", is_flag=False, flag_value="", metavar="[ID]", help="Return to a session.")
+@click.option("--mode", type=click.Choice(["ask", "edits", "auto"], False), help="What needs your approval.")
+def chat(resume: str | None, mode: str | None) -> int:
+    """Talk to the agent in this folder. Goals, jobs and heartbeats go on while you are there.
+
+    With no ID, --resume takes this folder's latest session.
+    """
+    from goalgate.server.chat.chat import run_chat
+
+    return run_chat(_home(), resume, mode)
+
+
+@app.command()
+@click.option("--stop", "target", metavar="NAME", help="Stop what this listing names, or all of a session.")
+@click.option("--json", "as_json", is_flag=True, help='Print {"sessions": [...]}.')
+def status(target: str | None, as_json: bool) -> None:
+    """Show every running goal, heartbeat and job."""
+    from goalgate.server.cli.status import show_status
+
+    show_status(_home(), target, as_json)
 
 
 @app.command()

@@ -12,6 +12,7 @@ from goalgate.engine.models.endpoints import find_endpoint
 from goalgate.engine.settings import load_settings
 from goalgate.protocol import commands as c
 from goalgate.protocol import methods as m
+from goalgate.protocol.describe import job_line
 from goalgate.protocol.errors import Refused
 from goalgate.protocol.types import Approval, Goal, State
 from goalgate.server.cli.progress import Progress
@@ -22,7 +23,7 @@ _GOING_ON = ("active", "waiting")
 
 
 @dataclass
-class Job:
+class RunOptions:
     text: str | None
     gates: Sequence[str] = ()
     resume: str | None = None  # empty for the latest unfinished goal
@@ -34,14 +35,14 @@ class Job:
     as_json: bool = False
 
 
-def run_goal(home: Home, job: Job, environment: Mapping[str, str]) -> int:
-    if job.mode:
-        environment = {**environment, "GOALGATE_MODE": job.mode}
+def run_goal(home: Home, options: RunOptions, environment: Mapping[str, str]) -> int:
+    if options.mode:
+        environment = {**environment, "GOALGATE_MODE": options.mode}
     settings = load_settings(home.config_file, environment)
     find_endpoint("worker", settings, environment)
     has_terminal = sys.stdin is not None and sys.stdin.isatty()
     with Link(connect(home, "rpc", can_answer=has_terminal, environment=environment)) as link:
-        stored = None if job.resume is None else _resumable(link, job.resume)
+        stored = None if options.resume is None else _resumable(link, options.resume)
         mode = (
             settings.mode if stored is None or environment.get("GOALGATE_MODE", "").strip() else stored.mode
         )
@@ -55,7 +56,7 @@ def run_goal(home: Home, job: Job, environment: Mapping[str, str]) -> int:
             link.call(c.SetMode.method(), sessionId=stored.session_id, mode=mode)
         session_id = stored.session_id if stored else link.call(m.SessionNew.name)["sessionId"]
         with Progress(session_id, stored.goal if stored else None) as progress:
-            return _Run(link, session_id, job, progress, has_terminal).to_its_end()
+            return _Run(link, session_id, options, progress, has_terminal).to_its_end()
 
 
 def _resumable(link: Link, session_id: str) -> State:
@@ -75,10 +76,12 @@ def _resumable(link: Link, session_id: str) -> State:
 
 
 class _Run:
-    def __init__(self, link: Link, session_id: str, job: Job, progress: Progress, has_terminal: bool) -> None:
+    def __init__(
+        self, link: Link, session_id: str, options: RunOptions, progress: Progress, has_terminal: bool
+    ) -> None:
         self._link = link
         self._session_id = session_id
-        self._job = job
+        self._options = options
         self._progress = progress
         self._has_terminal = has_terminal
         self._goal: Goal | None = None  # None until it has started
@@ -99,20 +102,33 @@ class _Run:
                 raise
             self._lose_goal(str(error))
         if self._goal:
+            with contextlib.suppress(ServerLost):
+                self._settle_jobs(self._goal)
             self._progress.finish(self._goal)
-            if self._job.as_json:
+            if self._options.as_json:
                 print(json.dumps(self._goal.to_json()))
         return 0 if self._goal and self._goal.status == "done" else code
 
+    def _settle_jobs(self, goal: Goal) -> None:
+        """Once the goal is done, nobody would ever hear of them."""
+        state = State.model_validate(self._link.call(m.SessionState.name, sessionId=self._session_id))
+        for job in state.jobs:
+            if job.status == "running" and goal.status == "done":
+                self._link.call(c.JobsKill.method(), sessionId=self._session_id, id=job.id)
+            elif job.status == "running":
+                self._progress.line(f"  job {job_line(job)}. `goalgate status` can stop it.", "magenta")
+
     def _start(self) -> None:
-        job = self._job
-        gates = [{"command": gate} for gate in job.gates]
-        if job.text is None:
-            if job.remove_gate is not None:
-                self._link.call(c.GateRemove.method(), sessionId=self._session_id, number=job.remove_gate)
-            self._ask(c.GoalResume, reply=job.reply, gates=gates, maxTurns=job.max_turns)
+        options = self._options
+        gates = [{"command": gate} for gate in options.gates]
+        if options.text is None:
+            if options.remove_gate is not None:
+                self._link.call(c.GateRemove.method(), sessionId=self._session_id, number=options.remove_gate)
+            self._ask(c.GoalResume, reply=options.reply, gates=gates, maxTurns=options.max_turns)
         else:
-            self._ask(c.GoalSet, text=job.text, gates=gates, maxTurns=job.max_turns, trust=job.trust)
+            self._ask(
+                c.GoalSet, text=options.text, gates=gates, maxTurns=options.max_turns, trust=options.trust
+            )
 
     def _ask(self, command: type[c.Command], **params: object) -> None:
         reply = self._link.call(command.method(), sessionId=self._session_id, **params)

@@ -16,7 +16,7 @@ from goalgate.engine.home import Home
 from goalgate.engine.settings import load_settings
 from goalgate.protocol.errors import Refused
 from goalgate.server.cli.check import check_gates
-from goalgate.server.cli.run import Job, run_goal
+from goalgate.server.cli.run import RunOptions, run_goal
 from goalgate.server.client.connect import stop_server
 from goalgate.server.demo.replies import Say, call
 from goalgate.server.demo.scripted_model import ScriptedModel
@@ -42,7 +42,7 @@ def run_demo(users_home: Home, environment: Mapping[str, str]) -> int:
         click.echo(f"\n$ goalgate check --gate {shlex.quote(_GATE)}")
         check_gates(home, [{"command": _GATE}], environment)
         click.echo(f"\n$ goalgate run {shlex.quote(_GOAL)} --gate {shlex.quote(_GATE)} --mode auto")
-        code = run_goal(home, Job(_GOAL, [_GATE], mode="auto", max_turns=6), environment)
+        code = run_goal(home, RunOptions(_GOAL, [_GATE], mode="auto", max_turns=6), environment)
         click.echo(f"\n$ git diff\n{_git('diff', '--unified=1')}", nl=False)
         return code
 

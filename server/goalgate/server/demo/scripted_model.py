@@ -30,6 +30,7 @@ class ScriptedModel:
         self.worker: deque[Step] = deque()
         self.judge: deque[Step] = deque()
         self.received: list[Received] = []
+        self._serving = threading.local()
         self._server = _Server(self)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
 
@@ -50,11 +51,17 @@ class ScriptedModel:
             "no_proxy": "127.0.0.1",
         }
 
+    def asking(self) -> Received:
+        """For a step that is a function: the request that it answers."""
+        request: Received = self._serving.request
+        return request
+
     def respond(self, path: str, headers: dict[str, str], raw: bytes) -> Http:
         body = json.loads(raw)
         offered = [tool.get("function", tool)["name"] for tool in body.get("tools", [])]
         role, script = ("judge", self.judge) if "verdict" in offered else ("worker", self.worker)
-        self.received.append(Received(role, headers, raw, body))
+        self.received.append(request := Received(role, headers, raw, body))
+        self._serving.request = request
         reply_id = f"reply{len(self.received)}"
         step = script.popleft() if script else _ENDED
         reply = step() if callable(step) else step

@@ -20,7 +20,10 @@ def code_actions(marks: Sequence[Mark]) -> list[types.CodeAction]:
             "gates": [spec.model_dump(mode="json", exclude_defaults=True)],
         }
         which = f": {headline(mark.diagnostic.message, 50)}" if len(marks) > 1 else ""
-        goal = {**gate, "text": fix_goal(spec, mark.finding)}
+        finding = mark.finding and mark.finding.model_copy(
+            update={"line": mark.diagnostic.range.start.line + 1}
+        )
+        goal = {**gate, "text": fix_goal(spec, finding), "orSubgoal": True}
         fixes.append(_action(mark, f"Fix this with Goalgate{which}", GoalSet.lsp_command(), goal))
         others[mark.red.workspace, spec.command] = [
             _action(mark, f"Rerun the gate: {name}", CHECK, {**gate, "only": True}),

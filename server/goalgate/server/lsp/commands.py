@@ -9,7 +9,7 @@ from lsprotocol import types
 
 from goalgate.engine.engine import Engine, Finish, Result
 from goalgate.engine.sessions.audience import Client
-from goalgate.engine.workspace.project_file import Untrusted
+from goalgate.engine.workspace.project_file import Untrusted, read_project_file
 from goalgate.protocol import commands as c
 from goalgate.protocol import methods as m
 from goalgate.protocol.describe import gate_line
@@ -42,6 +42,7 @@ class Commands:
         self._client = client
         self._prompts = prompts
         self._sessions: dict[Path, str] = {}  # the one that the editor opened last in each workspace
+        self._declined = ""  # the goalgate.toml that a save need not ask about again
         self._saved: dict[Path, bool] = {}  # folders being checked, and whether they were saved again since
 
     async def start(self, method: str, params: dict[str, Any]) -> Result | Finish:
@@ -89,7 +90,7 @@ class Commands:
         try:
             while self._saved[folder]:
                 self._saved[folder] = False
-                if any(job.workspace == folder for job in self._engine.services.underway.jobs):
+                if any(effort.workspace == folder for effort in self._engine.services.underway.efforts):
                     return  # a goal's turn ends with its gates anyway
                 gates: tuple[Gate, ...] = ()
                 if session_id := self._sessions.get(folder):
@@ -99,9 +100,16 @@ class Commands:
                     gates = state.goal.gates if state.goal and state.goal.status != "done" else state.gates
                 specs = [gate.spec().model_dump(exclude_defaults=True) for gate in gates]
                 if specs or (folder / "goalgate.toml").exists():
-                    await self._call(m.WorkspaceCheck.name, {"cwd": str(folder), "gates": specs})
+                    await self._check_unless_declined(folder, specs)
         finally:
             del self._saved[folder]
+
+    async def _check_unless_declined(self, folder: Path, specs: list[dict[str, Any]]) -> None:
+        if read_project_file(folder).digest() != self._declined:
+            try:
+                await self._call(m.WorkspaceCheck.name, {"cwd": str(folder), "gates": specs})
+            except Untrusted as untrusted:
+                self._declined = untrusted.digest
 
     async def _call(self, method: str, params: dict[str, Any]) -> Result:
         outcome = await self.start(method, params)
@@ -109,6 +117,7 @@ class Commands:
 
     async def _after_trust(self, untrusted: Untrusted, method: str, params: dict[str, Any]) -> Result:
         await self._prompts.ask_trust(untrusted)
+        self._declined = ""
         return await self._call(method, params)
 
     def _workspace(self, params: dict[str, Any]) -> Path:

@@ -72,12 +72,13 @@ class Diagnostics:
         for workspace in {red.workspace for key, red in earlier if key not in self._shown}:
             with suppress(GitFailed):
                 tree = (await self._services.snapshots(workspace).take()).tree
+                # While a goal works on them they stand, as they do in an editor that was open all along.
+                is_worked_on = any(
+                    effort.workspace == workspace for effort in self._services.underway.efforts
+                )
                 for key, red in earlier:
-                    if (
-                        red.workspace == workspace
-                        and red.tree in (tree, None)
-                        and self._board.red.get(key) is red
-                    ):
+                    is_current = (is_worked_on or red.tree == tree) and self._board.red.get(key) is red
+                    if red.workspace == workspace and is_current:
                         self._replace(key, red)
 
     def _on_results(self) -> None:
@@ -130,7 +131,7 @@ class Diagnostics:
             start = types.Position(0, 0)
             return [Mark(red, None, _diagnostic(red, types.Range(start, start), message))]
         document, then = self._documents.open.get(path), shown.lines[path]
-        now = split_lines(document.text) if document else then
+        now = split_lines(document.text if document else read_text(path))
         moved = follow(then, now)
         marks = []
         for finding in shown.findings[path]:

@@ -50,8 +50,9 @@ class Documents:
         match params:
             case types.DidOpenTextDocumentParams():
                 self.open[path] = document = Document(identifier.uri, identifier.version, identifier.text)
-                # A file in another encoding cannot be compared, and has most likely just been read.
-                _compare(document, path, is_clean="\ufffd" in read_text(path))
+                _compare(
+                    document, path, is_clean=_is_same_in_another_encoding(document.text, read_text(path))
+                )
             case types.DidChangeTextDocumentParams(content_changes=changes) if document:
                 document.version = identifier.version
                 for change in changes:
@@ -62,11 +63,14 @@ class Documents:
             case _:
                 self.open.pop(path, None)
         self._changed.notify()
-        if was_unsaved and path not in self.unsaved():
+        if was_unsaved and not (path in self.open and self.open[path].unsaved):
             self._editors.watchers.notify()
         return path
 
     def unsaved(self) -> Mapping[Path, str]:
+        for path, document in self.open.items():
+            if document.unsaved:  # not every editor reports every save
+                _compare(document, path)
         return {path: document.text for path, document in self.open.items() if document.unsaved}
 
     def expect_on_disk(self, path: Path, content: bytes) -> None:
@@ -75,13 +79,25 @@ class Documents:
 
     async def edit(self, path: Path, text: str) -> None:
         document = self.open[path]
+        if (
+            document.clean
+            and document.clean[0] != _fingerprint(on_disk := read_text(path))
+            and "\ufffd" not in on_disk
+        ):
+            self._peer.tell(
+                f"{path.name} has changed on the disk under your unsaved changes. Merge them, and save."
+            )
+            raise OSError(
+                "The user's unsaved changes are to an older version than the one on the disk, so saving them "
+                "would undo that. Leave the file until the user has merged and saved it."
+            )
         if _fingerprint(text) != _fingerprint(document.text):
             await self._apply(document, text)
         if self._peer.options.own_interface:
             async with self._clock.move_on_after(_ANSWER_WAIT):
                 await self._peer.request(SAVE_REQUEST, {"uri": document.uri})
             _compare(document, path)
-        if document.unsaved:
+        elif document.unsaved:
             self._peer.tell(f"Goalgate edited {path.name}. Save it, so that the gates see the change.")
 
     async def _apply(self, document: Document, text: str) -> None:
@@ -126,6 +142,13 @@ def _compare(document: Document, path: Path, is_clean: bool = False) -> None:
     if is_clean or now == _fingerprint(read_text(path)):
         document.clean = [now]
     document.unsaved = now not in document.clean
+
+
+def _is_same_in_another_encoding(buffer: str, on_disk: str) -> bool:
+    in_buffer, in_file = (_fingerprint(text.encode("ascii", "ignore").decode()) for text in (buffer, on_disk))
+    return "\ufffd" in on_disk and (
+        "\0" in on_disk or in_buffer == in_file
+    )  # UTF-16 cannot be compared at all
 
 
 def _fingerprint(text: str) -> int:

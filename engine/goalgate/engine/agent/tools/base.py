@@ -7,7 +7,7 @@ from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import ConfigDict, ValidationError
 
@@ -15,8 +15,11 @@ from goalgate.engine.models.messages import Message, ToolCall
 from goalgate.engine.text import cut_middle
 from goalgate.engine.workspace.buffers import Buffers
 from goalgate.engine.workspace.shell import Shell
-from goalgate.protocol.errors import explain_invalid
+from goalgate.protocol.errors import JobError, explain_invalid
 from goalgate.protocol.types import Wire
+
+if TYPE_CHECKING:
+    from goalgate.engine.background.jobs import Jobs
 
 RESULT_LIMIT = 24_000
 
@@ -41,6 +44,8 @@ class ToolContext:
     outputs: Path  # holds the whole of each result that was cut
     permit: Callable[[Need], Awaitable[None]]  # raises ToolFailed for a no
     buffers: Buffers
+    jobs: "Jobs | None"
+    delegate: Callable[[str], Awaitable[str]] | None
 
     @property
     def workspace(self) -> Path:
@@ -101,7 +106,7 @@ class Tool(Offered):
 async def run_call(call: ToolCall, tools: Sequence[type[Tool]], context: ToolContext) -> Message:
     try:
         text, failed = await _read_call(call, tools).run(context), False
-    except (ToolFailed, OSError, ValueError) as error:
+    except (ToolFailed, JobError, OSError, ValueError) as error:
         text, failed = f"Error: {error}", True
     text = text.encode(errors="backslashreplace").decode()  # file names need not be UTF-8
     return Message(role="tool", call_id=call.id, text=_fitted(text, context), failed=failed)

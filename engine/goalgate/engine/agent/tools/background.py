@@ -1,0 +1,42 @@
+"""`process` and `delegate`."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from goalgate.engine.agent.tools.base import Tool, ToolContext, ToolFailed
+from goalgate.protocol.describe import job_line
+from goalgate.protocol.types import Seconds, Text
+
+
+class Process(Tool):
+    """Manage background jobs. You are told when one ends, so end your turn instead of polling."""
+
+    name = "process"
+    action: Literal["list", "log", "wait", "kill"]
+    id: str = Field(default="", description="Like p1")
+    timeout: Seconds = Field(default=120, description="Seconds to wait")
+
+    async def run(self, context: ToolContext) -> str:
+        if not (jobs := context.jobs):
+            raise ToolFailed("There are no background jobs here.")
+        if self.action == "list":
+            return "\n".join(map(job_line, jobs.all)) or "There are no jobs."
+        job = jobs.find(self.id)
+        if self.action == "kill":
+            jobs.kill(job)
+        if self.action != "log":
+            await jobs.wait(job, self.timeout)
+        return f"{job_line(job)}\n{jobs.read(job)}".rstrip()
+
+
+class Delegate(Tool):
+    """Hand a self-contained task to another agent in this workspace. It sees only `task`."""
+
+    name = "delegate"
+    task: Text
+
+    async def run(self, context: ToolContext) -> str:
+        if not context.delegate:
+            raise ToolFailed("A delegated task cannot delegate.")
+        return await context.delegate(self.task)

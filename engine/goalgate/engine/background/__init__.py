@@ -1,0 +1,1 @@
+"""What goes on between turns: jobs, their results, and heartbeats."""

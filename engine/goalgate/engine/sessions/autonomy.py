@@ -1,0 +1,85 @@
+"""The only place where the server starts a turn that nobody asked for."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from goalgate.engine.goal.signals import Attended, Paused
+from goalgate.engine.sessions.inbox import Errand, Priority
+from goalgate.engine.timers import Timer
+
+if TYPE_CHECKING:
+    from goalgate.engine.sessions.session import Session
+
+DETACHED_HEARTBEAT_SECONDS = 24 * 3600.0
+
+
+class Autonomy:
+    def __init__(self, session: "Session") -> None:
+        self._session = session
+        self._detached_timer = Timer(session.services, keeps_server_alive=True)
+        self._goal_id: str | None = None  # the unfinished goal at the last review
+        self._was_on = False
+        self.abandoned = False  # autonomy has ended, and the goal has yet to pause for it
+
+    def review(self) -> None:
+        """Bring waits and timers in line with the session's state. It starts no turn."""
+        session, audience = self._session, self._session.audience
+        in_time = audience.grace_left() > 0
+        audience.recount()
+        if audience.allows_autonomy != self._was_on:
+            self._was_on, self.abandoned = audience.allows_autonomy, self._was_on
+            if in_time and self._was_on:
+                session.goal.apply(Attended())
+        session.waits.review()
+        goal = session.goal.unfinished
+        if audience.detached and self._goal_id not in (None, goal and goal.id):
+            session.heartbeat.pause("The session is detached, and its goal has ended.")
+        self._goal_id = goal.id if goal else None
+        session.heartbeat.keep_time(may_fire=audience.allows_autonomy)
+        self._detached_timer.set(
+            (audience.detached and bool(session.heartbeat.active)) or None, self._limit_heartbeat
+        )
+
+    def next_errand(self) -> Errand | None:
+        """What comes after the users' own requests: results, then the heartbeat, then the goal."""
+        session = self._session
+        if not session.audience.allows_autonomy:
+            self._stand_down()
+            return None
+        if session.unserved_message:
+            return session.message_errand(session.unserved_message, client=None)
+        if session.jobs.ready() and not self._results_wake_the_goal():
+            results = partial(session.worker.take_turn, partial(session.jobs.take, 1), "job")
+            return Errand(partial(session.tell_failure, results), priority=Priority.CONTINUATION)
+        if session.heartbeat.is_due and not session.jobs.ready():
+            beat = partial(session.heartbeat.fire, session.worker)
+            return Errand(partial(session.tell_failure, beat), priority=Priority.CONTINUATION)
+        if not session.goal.is_active:
+            return None
+        if rival := session.rival():
+            session.goal.apply(Paused(rival))
+            return self.next_errand()
+        return session.step_errand(client=None, priority=Priority.CONTINUATION)
+
+    def _results_wake_the_goal(self) -> bool:
+        """The last batch that the goal waited for rides on its turn, so one turn follows the wake-up."""
+        goal = self._session.goal.unfinished
+        awaited = set(goal.wait.jobs) if goal and goal.status == "active" and goal.wait else set()
+        first, *later = (any(r.job.id in awaited for r in batch) for batch in self._session.jobs.ready())
+        return first and not any(later)
+
+    def _stand_down(self) -> None:
+        session = self._session
+        if self.abandoned:
+            session.goal.apply(
+                Paused("The last interactive client left. /goal resume carries on.", unattended=True)
+            )
+            session.waits.review()
+        self.abandoned = False
+        if not session.audience.clients:
+            session.worker.rest()
+
+    async def _limit_heartbeat(self) -> None:
+        await self._session.services.clock.sleep(DETACHED_HEARTBEAT_SECONDS)
+        self._session.heartbeat.pause("The session has been detached for 24 hours.")
+        self._session.changed()

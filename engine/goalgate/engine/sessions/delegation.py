@@ -1,0 +1,48 @@
+"""`delegate`: a task in a child session, under the parent's mode, approvals and token count."""
+
+from dataclasses import replace
+
+from goalgate.engine.agent.worker import DELEGATE_TOOLS, BuiltInWorker
+from goalgate.engine.background.jobs import Jobs
+from goalgate.engine.services import Services
+from goalgate.engine.sessions.audience import Audience
+from goalgate.engine.sessions.equipment import Equipment
+from goalgate.engine.sessions.journal import Journal
+from goalgate.engine.sessions.record import SessionRecord
+from goalgate.protocol.describe import job_outcome
+
+_BRIEF = "Another agent has handed you this task. It will see only your final reply, so make that complete."
+
+
+class Delegation:
+    def __init__(
+        self, parent: SessionRecord, equipment: Equipment, jobs: Jobs, audience: Audience, services: Services
+    ) -> None:
+        self._parent = parent
+        self._equipment = equipment
+        self._jobs = jobs
+        self._audience = audience
+        self._services = services
+
+    async def start(self, task: str) -> str:
+        model = self._equipment.model("worker")  # now, so that a goal's delegate counts for that goal
+        tools = replace(self._equipment.tools(), jobs=None, delegate=None)
+
+        async def work(job_id: str) -> str:
+            parent = self._parent
+            child = SessionRecord(
+                id=f"{parent.id}-{job_id}", workspace=parent.workspace, mode=parent.mode, parent=parent.id
+            )
+            journal = Journal(child, 0, Audience(self._services.clock), self._services)
+            journal.save()
+            worker = BuiltInWorker(journal, lambda: model, lambda: tools, DELEGATE_TOOLS)
+            return await worker.take_turn(lambda: f"{_BRIEF}\n\n{task}", "user")
+
+        job = self._jobs.start_delegation(task, work)
+        if self._audience.allows_autonomy:
+            return f"Started {job.id}. Its result will come as a message, so you need not wait for it."
+        try:  # no later turn would come to bring its result
+            await self._jobs.wait(job)
+            return f"Task {job.id} {job_outcome(job)}.\n{self._jobs.read(job)}"
+        finally:
+            self._jobs.kill(job)

@@ -1,0 +1,1 @@
+"""`goalgate chat`: an interactive client in the terminal."""

@@ -1,0 +1,182 @@
+"""Read what the user types, and show what the session does, at the same time."""
+
+import contextlib
+import os
+import sys
+from typing import Any
+
+import anyio
+from anyio.abc import SocketStream, TaskGroup
+from prompt_toolkit.formatted_text import StyleAndTextTuples
+from prompt_toolkit.patch_stdout import patch_stdout
+from rich.console import Console
+
+from goalgate.engine.home import Home
+from goalgate.engine.text import well_formed
+from goalgate.engine.waiting import Signal
+from goalgate.protocol import commands as c
+from goalgate.protocol import methods as m
+from goalgate.protocol.describe import headline
+from goalgate.protocol.errors import Refused
+from goalgate.protocol.slash import parse_slash
+from goalgate.protocol.types import State
+from goalgate.server.chat.display import Display
+from goalgate.server.chat.link import AsyncLink
+from goalgate.server.chat.prompt import make_prompt, status_line
+from goalgate.server.cli.terminal import printable
+from goalgate.server.client.connect import connect
+from goalgate.server.client.link import Link, ServerLost
+
+_REPLAYED_EVENTS = 200
+_SHORT_ANSWERS = {
+    "y": "/approve",
+    "yes": "/approve",
+    "a": "/approve always",
+    "always": "/approve always",
+    "n": "/deny",
+    "no": "/deny",
+}
+_SHOWN_BY_EVENTS = (
+    c.GoalSet,
+    c.GoalLoad,
+    c.GoalAccept,
+    c.GoalResume,
+    c.GoalStep,
+    c.GoalPause,
+    c.GoalWait,
+    c.HeartbeatPause,
+    c.Approve,
+    c.Deny,
+)
+_KEYS = "/help lists the commands. Alt-Enter starts a new line, Ctrl-C stops the turn, Ctrl-D leaves."
+
+
+def run_chat(home: Home, resume: str | None, mode: str | None) -> int:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise Refused("chat needs a terminal. In a script, use `goalgate run` or `goalgate rpc`.")
+    with Link(connect(home, "rpc")) as link:
+        state = _find_session(link, resume)
+        if mode:
+            link.call(c.SetMode.method(), sessionId=state.session_id, mode=mode)
+    try:
+        return anyio.run(_Chat(home, state).run)
+    finally:
+        print(f"To return: goalgate chat --resume {state.session_id}")
+
+
+def _find_session(link: Link, resume: str | None) -> State:
+    if resume is None:
+        return State.model_validate(link.call(m.SessionNew.name))
+    if resume:
+        return State.model_validate(link.call(m.SessionState.name, sessionId=resume.strip()))
+    if not (states := link.call(m.SessionList.name, cwd=".")["sessions"]):
+        raise Refused("This folder has no session yet. Run `goalgate chat` without --resume.")
+    return State.model_validate(states[0])
+
+
+class _Chat:
+    _link: AsyncLink
+    _tasks: TaskGroup
+
+    def __init__(self, home: Home, state: State) -> None:
+        self._home = home
+        self._state = state
+        self._display = Display(Console(highlight=False, force_terminal=True))
+        self._prompt = make_prompt(home.chat_history, self._interrupt)
+        self._early: list[dict[str, Any]] | None = []  # events that come while the history loads
+        self._stale = Signal()
+
+    async def run(self) -> int:
+        stream = await SocketStream.from_socket(
+            connect(self._home, "rpc", interactive=True, environment=os.environ)
+        )
+        self._link, code = AsyncLink(stream), 0
+        try:
+            async with stream, anyio.create_task_group() as self._tasks:
+                self._tasks.start_soon(self._link.listen, self._on_events)
+                await self._open()
+                self._tasks.start_soon(self._keep_state_fresh)
+                # Whatever is printed goes above the input, which is then drawn again.
+                with patch_stdout(raw=True), contextlib.suppress(EOFError):
+                    await self._read_input()
+                self._tasks.cancel_scope.cancel()
+        except* (ServerLost, Refused) as errors:
+            self._display.line(str(errors.exceptions[0]), "red")
+            code = 1
+        return code
+
+    async def _call(self, method: str, **params: object) -> dict[str, Any]:
+        return await self._link.call(method, sessionId=self._state.session_id, **params)
+
+    async def _open(self) -> None:
+        self._state = State.model_validate(await self._call(m.SessionOpen.name, adoptEnvironment=True))
+        stored = (await self._call(m.SessionHistory.name))["events"][-_REPLAYED_EVENTS:]
+        self._display.line(f"Goalgate in {self._state.cwd}. {_KEYS}", "dim")
+        later = [event for event in self._early or () if not stored or event["seq"] > stored[-1]["seq"]]
+        self._early = None
+        self._on_events(stored + later)
+
+    async def _read_input(self) -> None:
+        while True:
+            typed = await self._prompt.prompt_async(
+                self._above_input, bottom_toolbar=lambda: status_line(self._state)
+            )
+            text = well_formed(typed).strip()
+            if text.lower() in ("/exit", "/quit"):
+                return
+            if text:
+                self._display.line("> " + text.replace("\n", "\n  "), "bold")
+                self._tasks.start_soon(
+                    self._send, _SHORT_ANSWERS.get(text.lower(), text) if self._state.approval else text
+                )
+
+    def _above_input(self) -> StyleAndTextTuples:
+        writing = "\n".join(printable(self._display.unfinished).splitlines()[-8:])
+        approval = self._state.approval
+        question = (
+            f"Allow {printable(headline(approval.subject, 40))}? [y]es, [a]lways, [n]o\n" if approval else ""
+        )
+        return [("", writing and f"{writing}\n"), ("ansiyellow", question), ("bold", "> ")]
+
+    async def _send(self, text: str) -> None:
+        try:
+            command = parse_slash(text)
+            if command is None:
+                self._display.typed.append(text)
+            if (
+                isinstance(command, c.Approve | c.Deny) and self._state.approval
+            ):  # the one that is on the screen
+                await self._call(command.method(), **command.to_json() | {"id": self._state.approval.id})
+                return
+            reply = await self._call(m.SessionSend.name, text=text)
+            if command and not isinstance(command, _SHOWN_BY_EVENTS):
+                self._display.line(reply["text"])
+        except Refused as refusal:
+            self._display.line(str(refusal), "red")
+        finally:
+            self._stale.notify()
+
+    def _interrupt(self) -> bool:
+        is_going = self._state.busy or (self._state.goal is not None and self._state.goal.status == "waiting")
+        if is_going:
+            self._tasks.start_soon(self._send, "/stop")
+        return is_going
+
+    def _on_events(self, events: list[dict[str, Any]]) -> None:
+        if self._early is not None:
+            self._early += events
+            return
+        for event in events:
+            self._display.show(event)
+        self._prompt.app.invalidate()
+        if any(event["type"] != "delta" for event in events):
+            self._stale.notify()
+
+    async def _keep_state_fresh(self) -> None:
+        while True:
+            changed = self._stale.next()
+            self._state = State.model_validate(await self._call(m.SessionState.name))
+            if not self._state.busy and not changed.is_set():
+                self._display.drop_unfinished()
+            self._prompt.app.invalidate()
+            await changed.wait()

@@ -1,0 +1,86 @@
+"""`goalgate chat` in a real terminal, which tmux provides."""
+
+import subprocess
+
+import pytest
+
+from goalgate.server.demo.replies import Say, call
+from support.jobs import release, start
+from support.rig import Hold, eventually
+
+
+class Terminal:
+    def __init__(self, rig):
+        self._rig = rig
+        self.tmux("new-session", "-d", "-x", "100", "-y", "50", "sh")
+
+    def tmux(self, *arguments):
+        command = ["tmux", "-u", "-S", self._rig.outside / "tmux", "-f", "/dev/null", *arguments]
+        environment = {**self._rig.environment, "LANG": "C.UTF-8"}
+        return subprocess.check_output(command, cwd=self._rig.workspace, env=environment, text=True)
+
+    def press(self, *keys):
+        self.tmux("send-keys", *keys)
+
+    def shows(self, text):
+        def screen():
+            self.last = self.tmux("capture-pane", "-p", "-J")
+            return text in self.last
+
+        eventually(screen)
+        return [line.rstrip() for line in self.last.splitlines()]
+
+
+@pytest.fixture
+def terminal(rig):
+    terminal = Terminal(rig)
+    yield terminal
+    print(terminal.last)
+    terminal.tmux("kill-server")
+
+
+def test_a_chat_with_completion_an_approval_a_job_and_ctrl_c(rig, terminal):
+    reply = Say("Some **bold** and <b>tags</b>.\n\n- one\n- two")
+    edit = call("edit", path="notes", old="first", new="second")
+    rig.model.worker += [
+        edit,
+        reply,
+        start(rig, "build"),
+        Say("Started."),
+        Say("The build is done."),
+        hold := Hold(),
+    ]
+    terminal.press("goalgate chat --mode ask", "Enter")
+    terminal.shows("idle · mode ask")
+    terminal.press("line one", "M-Enter", "line two", "Enter")
+    assert "    +second" in terminal.shows("[y]es")
+    assert rig.requests()[0]["messages"][-1]["content"] == "line one\nline two"
+    terminal.press("y", "Enter")
+    assert "Some bold and <b>tags</b>." in terminal.shows("• two")
+
+    terminal.press("/mod")
+    terminal.shows("Show or set")
+    terminal.press("Tab", "auto", "Enter")
+    terminal.shows("mode auto")
+    terminal.press("Build it", "Enter")
+    terminal.shows("idle · mode auto · 1 job")
+    terminal.press("half a thou")
+    terminal.shows("> half a thou")
+    release(rig, "build")
+    terminal.shows("The build is done.")
+    terminal.press("ght")
+    screen = terminal.shows("> half a thought")
+    assert screen.index("The build is done.") < screen.index("> half a thought")
+
+    terminal.press("Enter")
+    hold.reached()
+    terminal.shows("Ctrl-C stops)")
+    terminal.press("C-c")
+    terminal.shows("Stopped.")
+    terminal.press("C-d")
+    terminal.shows("To return: goalgate chat --resume")
+
+    terminal.press("clear; goalgate chat --resume", "Enter")
+    assert "The build is done." in terminal.shows("idle · mode auto")
+    terminal.press("Up", "Up")
+    eventually(lambda: terminal.shows("> Build it").count("> Build it") == 2)
