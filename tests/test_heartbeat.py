@@ -142,3 +142,13 @@ def test_with_100_heartbeats_nothing_is_due_to_wake_before_the_first(rig):
         client.open().send(f"/heartbeat every {minutes}m Look")
     rig.clock.await_sleeper(109 * 60)
     assert rig.clock.sleeping() == [minutes * 60 for minutes in range(10, 110)]
+
+
+def test_a_change_whose_turn_failed_is_told_at_the_next_tick(rig):
+    rig.model.worker += [http_error(401), QUIET]
+    client = beating(rig, '--if "cat notes"')
+    rig.clock.await_sleeper(600)
+    rig.put("notes", "changed\n")
+    tick(rig, client, beats=1)
+    assert tick(rig, client, beats=2)["heartbeat"]["status"] == "active"
+    assert "changed\n" in rig.last_told()

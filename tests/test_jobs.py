@@ -229,3 +229,44 @@ def test_the_probe():
         "nonInteractive": 0,
     }
     assert (len(found["ready"]["jobs"][0]), found["split"]["jobs"]) == (12, [["p1", "p2"], ["p3"], ["p4"]])
+
+
+def test_a_chain_of_jobs_is_cut_off_and_its_last_result_rides_on_the_next_message(rig):
+    rig.model.worker += [call("shell", command="false", background=True), OK] * 30
+    client = rig.session(interactive=True)
+    client.send("Go")
+    client.event("notice", lambda event: "20 turns for jobs" in event["text"])
+    client.event("job", lambda event: event["job"]["id"] == "p21" and event["job"]["status"] == "exited")
+    client.idle()
+    assert sources(client) == ["user", *["job"] * 20]
+    rig.model.worker.clear()
+    rig.model.worker += [OK]
+    client.send("Enough")
+    assert "job p21" in rig.last_told()
+
+
+def test_stop_ends_a_goals_delegate_and_its_jobs_start_no_turn(rig):
+    delegating(rig, [hold := Hold()], [call("delegate", task="Look"), start(rig, "a"), OK])
+    client = rig.session(interactive=True)
+    client.send("/goal gate add false")
+    client.send("/goal Build it")
+    hold.reached()
+    client.send("/stop")
+    finish(rig, client, "a", "p2")
+    assert ([job["status"] for job in client.idle()["jobs"]], sources(client)) == (
+        ["killed", "exited"],
+        ["goal"],
+    )
+
+
+def test_a_match_in_the_quiet_time_is_told_if_the_completion_would_not_show_it(timed_rig):
+    rig = timed_rig
+    later = shell_job(rig, "b", "echo ERROR $((1+1)); seq 3000")[1]["command"]
+    rig.model.worker += [Say(calls=[shell_job(rig, "a", f"echo ERROR 1; {later}", watch="ERROR")]), *[OK] * 4]
+    client = rig.session(interactive=True)
+    client.send("Go")
+    release(rig, "a")
+    rig.clock.await_sleeper(15)
+    finish(rig, client, "b", "p1")
+    client.idle()
+    assert "```\nERROR 2\n```" in turns(client, "job")[1]

@@ -180,3 +180,44 @@ def test_a_whole_night(rig):
         ["passed"] * 2,
     )
     assert (sources(morning), state["heartbeat"]["status"]) == (["goal", "heartbeat", "goal"], "paused")
+
+
+def test_a_resumed_goal_waits_for_its_job_again(rig):
+    rig.model.worker += [start(rig, "build"), OK, Say("It still runs.")]
+    client = rig.session()
+    for text in ("/goal gate add false", "/goal Build it", "/goal pause"):
+        client.send(text)
+    goal = client.goal("/goal resume")
+    assert (goal["status"], goal["gates"][0]["attempts"]) == ("waiting", 0)
+
+
+def test_a_wait_after_the_last_turn_still_ends_in_gates_and_a_verdict(rig):
+    rig.model.worker += [Say(calls=[shell_job(rig, "a", "touch built")]), OK]
+    rig.model.judge += [DONE]
+    with rig.spawn("run", "Build it", "--gate", "test -f built", "--max-turns", "1") as run:
+        rig.clock.await_sleeper(1800)
+        release(rig, "a")
+        run.communicate(timeout=PATIENCE)
+    assert (run.returncode, len(rig.requests())) == (0, 2)
+
+
+def test_the_goal_pauses_when_a_script_dies_in_its_wait(rig):
+    rig.model.worker += [start(rig, "build"), OK]
+    script = rig.session()
+    watcher = rig.connect().open(script.session_id)
+    script.send("/goal gate add false")
+    script.send("/goal Build it")
+    script.start("/goal step")
+    script.state()
+    script.kill()
+    assert "is gone" in watcher.goal_reaches("paused")["reason"]
+
+
+def test_a_detachment_ends_with_its_work(rig):
+    rig.model.worker += [OK]
+    rig.model.judge += [verdict("continue")]
+    editor = rig.session(interactive=True)
+    assert editor.send("/detach")["state"]["detached"]
+    editor.call("session/close", sessionId=editor.session_id)
+    state = rig.connect().open(editor.session_id).send("/goal Another job")["state"]
+    assert (state["detached"], state["busy"], state["goal"]["status"]) == (False, False, "active")

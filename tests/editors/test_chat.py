@@ -53,7 +53,8 @@ def test_a_chat_with_completion_an_approval_a_job_and_ctrl_c(rig, terminal):
     terminal.press("goalgate chat --mode ask", "Enter")
     terminal.shows("idle · mode ask")
     terminal.press("line one", "M-Enter", "line two", "Enter")
-    assert "    +second" in terminal.shows("[y]es")
+    terminal.shows("-first\n    +second")
+    terminal.shows("[y]es")
     assert rig.requests()[0]["messages"][-1]["content"] == "line one\nline two"
     terminal.press("y", "Enter")
     assert "Some bold and <b>tags</b>." in terminal.shows("• two")

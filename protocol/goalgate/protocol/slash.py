@@ -102,6 +102,8 @@ def _build(command: type[Command], rest: str) -> Command:
             raise Refused(f"There is no option --{flag[1]}. Usage: {command.usage()}")
         if command.model_fields[name].annotation is bool and not flag[0].endswith("="):
             values[name] = True
+        elif (command.model_fields[name].title or "").startswith('"') and re.match(r"\s*[\w-]+\s", rest):
+            raise Refused(f"Put quotes around what follows --{flag[1]}. Usage: {command.usage()}")
         elif rest.strip():
             values[name], rest = _first_value(rest.lstrip())
     if command.argument and rest:

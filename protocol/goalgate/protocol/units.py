@@ -12,7 +12,7 @@ _SECONDS_IN = {
 _NUMBER = r"\d+(?:\.\d+)?"
 _PART = rf"({_NUMBER})\s*({'|'.join(sorted(_SECONDS_IN, key=len, reverse=True))})(?![a-z])"
 _ONE = "minute|hour|day"
-DURATION_PATTERN = rf"(?i:{_PART}(?:\s*{_PART})*|{_NUMBER}|{_ONE})"
+DURATION_PATTERN = rf"(?i:{_PART}(?:\s*(?:and\s+)?{_PART})*|{_NUMBER}|{_ONE})"
 
 
 def parse_duration(text: str) -> float:

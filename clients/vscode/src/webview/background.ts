@@ -41,7 +41,7 @@ function jobRow(job: Job): HTMLElement {
     "li",
     "row top item",
     icon(job.service ? "server-process" : "loading~spin"),
-    el("div", "grow", el("code", "", headline(job.command, 200)), el("div", "muted outcome", `${id} · ${jobOutcome(job)}`)),
+    el("div", "grow", Object.assign(el("code", "one-line", headline(job.command, 200)), { title: job.command }), el("div", "muted outcome", `${id} · ${jobOutcome(job)}`)),
     button("tool", `Show Output of ${id}`, command("jobs.log", { id }), "output"),
     button("tool", `Kill ${id}`, command("jobs.kill", { id }), "debug-stop"),
   );

@@ -66,7 +66,7 @@ export function gate(ran: Gate): HTMLElement {
 
 export function job(ended: Job): HTMLElement {
   const mark = ended.exitCode === 0 ? "pass" : ended.status === "killed" ? "circle-slash" : "error";
-  return note(`Job ${ended.id}, ${headline(ended.command, 80)}: ${jobOutcome(ended)}`, mark);
+  return note(`Job ${ended.id}, ${jobOutcome(ended)}: ${headline(ended.command, 40)}`, mark);
 }
 
 export function verdict({ verdict: word, reason, unmet }: VerdictEvent): HTMLElement {

@@ -66,6 +66,8 @@ class Heartbeat:
             return ""
         news, self._news = self._news[1] if self._news and beat.condition else "", None
 
+        seen_before = beat.last_seen
+
         def prompt() -> str:
             beat.last_seen = _digest(news)
             self._start_interval(beat)  # so that a crash in this turn does not repeat it
@@ -80,6 +82,7 @@ class Heartbeat:
             return reply
         except Exception as error:
             beat.failures += 1
+            beat.last_seen = seen_before  # the change is still news at the next tick
             if beat.failures >= MOST_FAILURES and beat is self.active:
                 self.pause(f"It failed {beat.failures} times in a row: {as_refusal(error, self._services)}")
             raise
@@ -97,6 +100,7 @@ class Heartbeat:
         if beat.condition:
             said = await self._run_condition(beat.condition)
             if _digest(said) == beat.last_seen:
+                self._news = None
                 self._start_interval(beat)
             else:
                 self._news = beat, said

@@ -78,6 +78,11 @@ class Jobs:
                         beside.start_soon(watch.report, partial(self._queue, "watch", job), shell.clock)
                     job.exit_code, job.error = await shell.stream(command, timeout, on_output, on_start)
                     beside.cancel_scope.cancel()
+                untold = watch.take() if watch else ""
+                if untold and untold.partition("\n")[0] not in log_tail(
+                    self.log_file(job), _COMPLETION_BYTES
+                ):
+                    self._queue("watch", job, untold)
             finally:
                 began.set()
 
@@ -121,7 +126,12 @@ class Jobs:
         """Whether the kill or the exit comes first, whoever kills it needs no notice."""
         if scope := self._scopes.get(job.id):
             scope.cancel()
-        self.read(job)
+        self._forget(lambda result: result.job.id == job.id)
+
+    def kill_delegations(self) -> None:
+        for job in self.running:
+            if job.kind == "delegation":
+                self.kill(job)
 
     def ready(self) -> list[list[Result]]:
         return batches([r for r in self._record.results if r.kind == "watch" or not self._awaited[r.job.id]])
@@ -178,6 +188,8 @@ class Jobs:
             self._queue("completion", job, log_tail(self.log_file(job), _COMPLETION_BYTES))
 
     def _queue(self, kind: Kind, job: Job, text: str) -> None:
+        if job.id in self._scopes and self._scopes[job.id].cancel_called:
+            return  # its watch matched as it was being killed
         self._record.results += (Result(kind=kind, job=job.model_copy(), text=text),)
         self._journal.save()
         self.on_result.notify()

@@ -44,14 +44,14 @@ class Watch:
         for notices_left in reversed(range(MOST_NOTICES)):
             while not self._matches:
                 await self._matched.next().wait()
-            more = f"\n(and {self._matches - 1:,} earlier lines)" if self._matches > 1 else ""
-            self._matches = 0
-            notify(
-                self._latest
-                + more
-                + ("" if notices_left else "\n(This watch now ends. Read the log for more.)")
-            )
+            notify(self.take() + ("" if notices_left else "\n(This watch now ends. Read the log for more.)"))
             await clock.sleep(QUIET_SECONDS)
+
+    def take(self) -> str:
+        """The matches that have not been told yet."""
+        matches, self._matches = self._matches, 0
+        more = f"\n(and {matches - 1:,} earlier lines)" if matches > 1 else ""
+        return self._latest + more if matches else ""
 
     def _look_at(self, line: bytes) -> bool:
         text = plain(line[-_LONGEST_LINE:]).rstrip("\r")

@@ -1,5 +1,6 @@
 """`/heartbeat`, `/jobs`, `/goal wait` and `/detach`."""
 
+import re
 from functools import partial
 
 from goalgate.engine.commands.goals import require_unfinished
@@ -14,6 +15,7 @@ from goalgate.protocol.errors import Refused
 from goalgate.protocol.types import Job, Wait
 
 SHORTEST_INTERVAL = 60
+LONGEST_INTERVAL = 365 * 86_400
 _NO_HEARTBEAT = "There is no heartbeat. /heartbeat every INTERVAL PROMPT sets one."
 _NEEDS_INTERACTIVE = (
     "Goalgate starts turns by itself only for an interactive client. Connect with --interactive, "
@@ -24,8 +26,12 @@ _NEEDS_INTERACTIVE = (
 @handles(c.HeartbeatSet)
 async def set_heartbeat(session: Session, client: Client, command: c.HeartbeatSet) -> Answer:
     _require_interactive(client)
-    if command.interval < SHORTEST_INTERVAL:
-        raise Refused(f"A heartbeat's interval must be {SHORTEST_INTERVAL}s or more, like 90s or 10m.")
+    if not SHORTEST_INTERVAL <= command.interval <= LONGEST_INTERVAL:
+        raise Refused(
+            f"A heartbeat's interval must be {SHORTEST_INTERVAL}s or more, like 10m, and at most 365d."
+        )
+    if re.search(r"""\s--if[ =]["']""", command.prompt):
+        raise Refused(f"--if goes before the prompt: {command.usage()}")
     session.equipment.endpoint("worker")
     session.heartbeat.set(
         HeartbeatState(prompt=command.prompt, interval=command.interval, condition=command.condition)

@@ -4,6 +4,8 @@ import secrets
 from collections.abc import Sequence
 from typing import TypeVar
 
+import anyio
+
 from goalgate.engine.agent.draft import draft_goal
 from goalgate.engine.commands.table import Answer, handles
 from goalgate.engine.goal import signals
@@ -12,7 +14,7 @@ from goalgate.engine.goal.state import GoalState, new_goal
 from goalgate.engine.judge.judge import require_fit
 from goalgate.engine.sessions.audience import Client
 from goalgate.engine.sessions.inbox import Errand, Priority
-from goalgate.engine.sessions.session import Session
+from goalgate.engine.sessions.session import ASKER_GONE, Session
 from goalgate.engine.workspace.goal_file import read_goal_file
 from goalgate.engine.workspace.project_file import FILE_NAME
 from goalgate.protocol import commands as c
@@ -101,8 +103,14 @@ async def step(session: Session, client: Client, command: c.GoalStep) -> Answer:
     goal = require_unfinished(session)
 
     async def once_woken() -> str:
-        while session.record.goal and session.record.goal.status == "waiting":
-            await session.goal.changed.next().wait()
+        try:
+            while session.record.goal and session.record.goal.status == "waiting":
+                await session.goal.changed.next().wait()
+        except anyio.get_cancelled_exc_class():
+            if not client.interactive and not session.audience.allows_autonomy:
+                session.goal.apply(ASKER_GONE)
+                session.changed()
+            raise
         if session.audience.allows_autonomy and (taken := session.inbox.running) and taken.for_goal:
             return await taken()  # the server has begun the one turn that follows the wake-up
         if rival := session.rival():
@@ -121,6 +129,8 @@ async def step(session: Session, client: Client, command: c.GoalStep) -> Answer:
 async def clear(session: Session, client: Client, command: c.GoalClear) -> Answer:
     goal, draft = session.record.goal, session.record.draft
     session.record.draft = None
+    if session.goal.is_going:
+        session.jobs.kill_delegations()
     session.goal.replace(None)
     for errand in session.inbox.errands:
         if errand.for_goal:

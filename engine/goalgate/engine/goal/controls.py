@@ -24,6 +24,8 @@ def apply_control(goal: GoalState, event: s.Control) -> None:
         case s.Woken(why):
             if goal.status == "waiting":
                 goal.status, goal.reason, goal.woken_by, goal.changed_outside = "active", "", why, True
+                if goal.wait and goal.wait.kind == "jobs":  # they have had their time
+                    goal.turn_jobs = ()
         case s.OutsideChange():
             goal.changed_outside = True
         case s.Resumed(max_turns):

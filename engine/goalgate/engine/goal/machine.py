@@ -40,7 +40,9 @@ def _apply_outcome(goal: GoalState, event: s.Outcome) -> list[s.Effect]:
         case "idle", s.StepAsked() if goal.status == "active":
             if goal.baseline is None:
                 return _ask(goal, "baseline", s.TakeSnapshot())
-            if goal.wait and goal.wait.kind == "save":  # the last turn's gates were put off
+            # The last turn's gates were put off, or its jobs have ended and no turn is left.
+            was_red_for_jobs = goal.wait and goal.wait.kind == "jobs" and not goal.verdict
+            if (goal.wait and goal.wait.kind == "save") or (was_red_for_jobs and goal.turns_left <= 0):
                 return _check(goal, event.unsaved)
             return _start_turn(goal, event.user_reply)
         case "before_gates", s.SnapshotTaken(snapshot):

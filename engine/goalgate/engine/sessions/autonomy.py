@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from goalgate.engine.sessions.session import Session
 
 DETACHED_HEARTBEAT_SECONDS = 24 * 3600.0
+MOST_JOB_TURNS = 20  # in a row: each may start a job whose result starts the next
 
 
 class Autonomy:
@@ -19,6 +20,7 @@ class Autonomy:
         self._detached_timer = Timer(session.services, keeps_server_alive=True)
         self._goal_id: str | None = None  # the unfinished goal at the last review
         self._was_on = False
+        self.job_turns_left = MOST_JOB_TURNS  # with none, results ride on the next message or goal turn
         self.abandoned = False  # autonomy has ended, and the goal has yet to pause for it
 
     def review(self) -> None:
@@ -48,18 +50,38 @@ class Autonomy:
             return None
         if session.unserved_message:
             return session.message_errand(session.unserved_message, client=None)
-        if session.jobs.ready() and not self._results_wake_the_goal():
-            results = partial(session.worker.take_turn, partial(session.jobs.take, 1), "job")
-            return Errand(partial(session.tell_failure, results), priority=Priority.CONTINUATION)
-        if session.heartbeat.is_due and not session.jobs.ready():
+        has_results = bool(self.job_turns_left and session.jobs.ready())
+        if has_results and not self._results_wake_the_goal():
+            return self._results_errand()
+        if session.heartbeat.is_due and not has_results:
             beat = partial(session.heartbeat.fire, session.worker)
             return Errand(partial(session.tell_failure, beat), priority=Priority.CONTINUATION)
         if not session.goal.is_active:
+            self._end_idle_detachment()
             return None
         if rival := session.rival():
             session.goal.apply(Paused(rival))
             return self.next_errand()
         return session.step_errand(client=None, priority=Priority.CONTINUATION)
+
+    def _results_errand(self) -> Errand:
+        session = self._session
+        self.job_turns_left -= 1
+        if not self.job_turns_left:
+            session.journal.notice(
+                f"After {MOST_JOB_TURNS} turns for jobs in a row, more wait for your next message."
+            )
+        turn = partial(session.worker.take_turn, partial(session.jobs.take, 1), "job")
+        return Errand(partial(session.tell_failure, turn), priority=Priority.CONTINUATION)
+
+    def _end_idle_detachment(self) -> None:
+        """It was given for the work in hand, and must not cover what a script asks for days later."""
+        session = self._session
+        has_jobs = any(not job.service for job in session.jobs.running)
+        if not (session.audience.attended or session.goal.is_going or session.heartbeat.active or has_jobs):
+            session.audience.detached = False
+            self.review()
+            self._stand_down()
 
     def _results_wake_the_goal(self) -> bool:
         """The last batch that the goal waited for rides on its turn, so one turn follows the wake-up."""

@@ -36,6 +36,7 @@ class GoalDriver:
         self._worker = worker
         self._services = services
         self._stop = stop
+        self._older_jobs: set[str] = set()
         self.changed = Signal()
         self._snapshots = services.snapshots(journal.record.workspace)
         self.started_gates: set[str] = set()  # since the user last asked for a run
@@ -158,12 +159,7 @@ class GoalDriver:
         assert goal is not None  # clearing it cancels this task, which the commit notices
         match work:
             case s.TakeTurn(prompt):
-                older = {job.id for job in self._equipment.jobs.all}
-                reply = await self._worker.take_turn(lambda: with_results(prompt), "goal")
-                begun = [
-                    job for job in self._equipment.jobs.running if job.id not in older and not job.service
-                ]
-                return s.TurnEnded(reply, self.unsaved_files(), tuple(job.id for job in begun))
+                return await self._take_turn(goal, lambda: with_results(prompt))
             case s.TakeSnapshot(since):
                 return await self._snapshot(since)
             case s.RunGate(gate):
@@ -173,6 +169,16 @@ class GoalDriver:
             case s.AskJudge():
                 judge = self._equipment.model("judge")
                 return await ask_judge(goal, work, judge, self._snapshots, self._equipment.tools())
+
+    async def _take_turn(self, goal: GoalState, prompt: Callable[[], str]) -> s.TurnEnded:
+        jobs = self._equipment.jobs
+        if goal.turns == 1:
+            self._older_jobs = {job.id for job in jobs.all}
+        reply = await self._worker.take_turn(prompt, "goal")
+        # Jobs begun between its turns count too, and so do those whose wait a pause cut short.
+        begun = [job for job in jobs.running if job.id not in self._older_jobs or job.id in goal.turn_jobs]
+        self._older_jobs = {job.id for job in jobs.all}
+        return s.TurnEnded(reply, self.unsaved_files(), tuple(job.id for job in begun if not job.service))
 
     async def _run_gate(self, gate: Gate, wanted: Callable[[], Sequence[Gate]]) -> GateResult:
         self.started_gates.add(gate.command)

@@ -11,7 +11,7 @@ from goalgate.engine.goal.signals import OutsideChange, Paused, Resumed
 from goalgate.engine.services import Services
 from goalgate.engine.sessions.approvals import Approvals
 from goalgate.engine.sessions.audience import Audience, Client
-from goalgate.engine.sessions.autonomy import Autonomy
+from goalgate.engine.sessions.autonomy import MOST_JOB_TURNS, Autonomy
 from goalgate.engine.sessions.delegation import Delegation
 from goalgate.engine.sessions.equipment import Equipment, Worker
 from goalgate.engine.sessions.goal_driver import GoalDriver
@@ -21,6 +21,8 @@ from goalgate.engine.sessions.journal import Journal
 from goalgate.engine.sessions.record import SessionRecord
 from goalgate.protocol.describe import headline
 from goalgate.protocol.types import State
+
+ASKER_GONE = Paused("The client that asked for the turn is gone. /goal resume carries on.")
 
 
 class Session:
@@ -75,14 +77,15 @@ class Session:
             if errand.client is client:
                 self.inbox.cancel(errand)
                 if errand.for_goal and (errand is self.inbox.running or not self.audience.allows_autonomy):
-                    self.goal.apply(
-                        Paused("The client that asked for the turn is gone. /goal resume carries on.")
-                    )
+                    self.goal.apply(ASKER_GONE)
         if client in self.audience.clients:
             self.leave(client)
 
     def stop(self) -> Errand | None:
-        """Return what was running."""
+        """Return what was running. Delegates stop too, and stopped work starts no turn by its results."""
+        if self.goal.is_going or (self.inbox.running and not self.inbox.running.client):
+            self.autonomy.job_turns_left = 0
+        self.jobs.kill_delegations()
         self.goal.apply(Paused("You stopped it. /goal resume carries on."))
         if running := self.inbox.running:
             self.inbox.cancel(running)
@@ -159,7 +162,9 @@ class Session:
 
     def _with_results(self, text: str, batches: int = 0) -> str:
         """Where the server starts no turn by itself, all that is ready rides on the client's."""
-        results = self.jobs.take(batches if self.audience.allows_autonomy else None)
+        by_itself = self.audience.allows_autonomy and self.autonomy.job_turns_left
+        results = self.jobs.take(batches if by_itself else None)
+        self.autonomy.job_turns_left = MOST_JOB_TURNS
         return f"{results}\n\n---\n\n{text}" if results else text
 
     def _on_result(self) -> None:

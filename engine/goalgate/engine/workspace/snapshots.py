@@ -122,7 +122,10 @@ class Snapshots:
         present = sorted(await anyio.to_thread.run_sync(self._files_among, changed))
         await git.update_index("--force-remove", "--stdin", lines=changed.difference(present))
         if len(present) >= _FEWEST_FOR_A_PACK:
-            git = git.with_environment(GIT_CONFIG_PARAMETERS="'core.bigFileThreshold=1'")
+            # Without the padding, glibc returns zlib's memory to the system after every file.
+            git = git.with_environment(
+                GIT_CONFIG_PARAMETERS="'core.bigFileThreshold=1'", MALLOC_TOP_PAD_="4000000"
+            )
         for start in range(0, len(present), _MOST_FOR_A_PACK):
             batch = present[start : start + _MOST_FOR_A_PACK]
             await git.update_index("--add", "--remove", "--replace", "--stdin", lines=batch)

@@ -3,12 +3,12 @@
 import contextlib
 import os
 import sys
-from typing import Any
+from typing import Any, TextIO, cast
 
 import anyio
 from anyio.abc import SocketStream, TaskGroup
 from prompt_toolkit.formatted_text import StyleAndTextTuples
-from prompt_toolkit.patch_stdout import patch_stdout
+from prompt_toolkit.patch_stdout import StdoutProxy
 from rich.console import Console
 
 from goalgate.engine.home import Home
@@ -97,7 +97,11 @@ class _Chat:
                 await self._open()
                 self._tasks.start_soon(self._keep_state_fresh)
                 # Whatever is printed goes above the input, which is then drawn again.
-                with patch_stdout(raw=True), contextlib.suppress(EOFError):
+                with (
+                    StdoutProxy(sleep_between_writes=0.02, raw=True) as above,
+                    contextlib.redirect_stdout(cast(TextIO, above)),
+                    contextlib.suppress(EOFError),
+                ):
                     await self._read_input()
                 self._tasks.cancel_scope.cancel()
         except* (ServerLost, Refused) as errors:
@@ -157,7 +161,8 @@ class _Chat:
             self._stale.notify()
 
     def _interrupt(self) -> bool:
-        is_going = self._state.busy or (self._state.goal is not None and self._state.goal.status == "waiting")
+        is_waiting = self._state.goal is not None and self._state.goal.status == "waiting"
+        is_going = self._state.busy or (is_waiting and not self._prompt.default_buffer.text)
         if is_going:
             self._tasks.start_soon(self._send, "/stop")
         return is_going

@@ -60,8 +60,9 @@ class Display(EventLines):
         gaps = [gap.end() for gap in re.finditer(r"\n\n+(?=\S)", self.unfinished)]
         if end := next((at for at in reversed(gaps) if self.unfinished.count("```", 0, at) % 2 == 0), None):
             self._markdown(self.unfinished[:end])
-            self.console.line()
             self.unfinished = self.unfinished[end:]
+            if not re.match(r"[-*+>\d]", self.unfinished):  # rich puts a blank line before these itself
+                self.console.line()
 
     def _markdown(self, text: str) -> None:
         if text.strip():

@@ -14,8 +14,9 @@ from goalgate.protocol.errors import Refused
 from goalgate.protocol.methods import SessionList
 from goalgate.protocol.types import State
 from goalgate.server.cli.terminal import printable
-from goalgate.server.client.connect import connect, greet
+from goalgate.server.client.connect import connect
 from goalgate.server.client.link import Link
+from goalgate.server.rendezvous import socket_path
 
 
 @dataclass
@@ -28,8 +29,8 @@ class _Running:
 
 def show_status(home: Home, target: str | None, as_json: bool) -> None:
     states: list[State] = []
-    if greeted := greet(home, {"dialect": "status"}):  # to look must not start a server
-        greeted[0].close()
+    # To look starts no server, except after a crash: a new one ends the jobs that the dead one left.
+    if socket_path(home).exists():
         with Link(connect(home, "rpc")) as link:
             if target:
                 _stop(link, target.strip().lower())
@@ -56,6 +57,8 @@ def _stop(link: Link, target: str) -> None:
     found = [(s, item) for s in _states(link) for item in _running(s) if target in (item.name, s.session_id)]
     if not found:
         raise Refused(f"Nothing by the name {target!r} is running. `goalgate status` lists the names.")
+    if found[0][0].session_id == target:
+        link.call(c.Attach.method(), sessionId=target)
     for state, item in found:
         link.call(item.stop.method(), sessionId=state.session_id, **item.params)
 

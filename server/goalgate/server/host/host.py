@@ -41,6 +41,10 @@ class Hello(Wire):
 def run_host(home: Home, seat: Seat, leaves_when_idle: bool) -> None:
     logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
     logging.getLogger("asyncio").setLevel(logging.ERROR)  # it warns of children that a cancel has reaped
+    # anyio's Unix sockets log this when one becomes ready just as its wait is cancelled.
+    logging.getLogger("asyncio").addFilter(
+        lambda record: "Future.set_result(None)" not in record.getMessage()
+    )
     host = Host(home, Clock())
 
     async def main() -> None:
@@ -78,6 +82,7 @@ class Host:
                 except Refused as refusal:
                     await _turn_away(listener, refusal)
                 finally:
+                    kill_marked(f"{self._home.key}:")  # children that left their job's process group
                     socket_path(self._home).unlink(missing_ok=True)
 
     async def _accept(self, engine: Engine, listener: SocketListener, leaves_when_idle: bool) -> None:
