@@ -111,7 +111,7 @@ def _sarif_place(location: dict[str, Any], run: dict[str, Any]) -> Groups:
     base = run.get("originalUriBaseIds", {}).get(artifact.get("uriBaseId"), {}).get("uri", "")
     return {
         "path": unquote(urljoin(base, artifact.get("uri", "")).removeprefix("file:").removeprefix("//")),
-        "line": str(region.get("startLine", 1)),
-        "column": str(region.get("startColumn", "")),
+        "line": str(int(region.get("startLine", 1))),
+        "column": str(int(region.get("startColumn", 0))),
         "message": location.get("message", {}).get("text"),
     }
