@@ -207,7 +207,7 @@ def test_a_delegate_works_in_the_background_under_the_parents_mode_and_count(own
 
 def test_for_a_script_a_delegate_runs_within_the_turn_and_cannot_fan_out(rig):
     child = [call("delegate", task="More"), call("shell", command="true", background=True), Say("Alone.")]
-    assert rig.use_tools(call("delegate", task="Look"), *child) == ["Task p1 has finished.\nAlone."]
+    assert rig.use_tools(call("delegate", task="Look"), *child) == ["p1 `Look` has finished\nAlone."]
     refusals = [m["content"] for m in rig.requests()[-2]["messages"] if m["role"] == "tool"]
     assert ("no tool 'delegate'" in refusals[0], "cannot start background" in refusals[1]) == (True, True)
 

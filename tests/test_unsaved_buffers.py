@@ -107,3 +107,17 @@ async def test_a_file_in_another_encoding(rig, open_editor, buffer, read):
     editor.open("notes", buffer)
     await editor.settle()
     assert await asyncio.to_thread(rig.use_tools, call("read", path="notes")) == [read]
+
+
+async def test_an_unsaved_edit_still_holds_the_gates_after_a_restart(own_rig, typing_editor, open_editor):
+    rig = own_rig
+    rig.model.worker += [FIX, Say("Fixed."), Say("It is fixed already.")]
+    editor = await typing_editor(rig=rig)
+    await editor.command("goal.set", text="Fix it", gates=[{"command": rig.counting("grep -q fixed notes")}])
+    await editor.stop()
+    rig.cli("server", "stop")
+    reopened = await open_editor(rig=rig)
+    reopened.open("notes", editor.buffers["notes"])
+    goal = (await reopened.command("goal.resume"))["state"]["goal"]
+    assert (goal["status"], rig.runs()) == ("waiting", 0)
+    await reopened.stop()

@@ -26,7 +26,7 @@ async def consult(
     max_tokens: int | None = None,
 ) -> Completion:
     """Return the reply that calls `answer` or no tool at all, or the last one if it never stops looking."""
-    context = replace(context, permit=_refuse, buffers=Buffers(Editors()))  # the disk, as gates see it
+    context = replace(context, permit=_refuse, buffers=Buffers(Editors(), set()))  # the disk, as gates see it
     tools = tuple(tool.specification() for tool in (*_TOOLS, answer))
     messages = [Message(role="system", text=system, tools=tools), Message(role="user", text=question)]
     for calls_left in reversed(range(MAX_MODEL_CALLS)):

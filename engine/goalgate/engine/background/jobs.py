@@ -16,6 +16,7 @@ from goalgate.engine.sessions.journal import Journal
 from goalgate.engine.text import cut_middle
 from goalgate.engine.waiting import Signal, Watchers
 from goalgate.engine.workspace.shell import Shell
+from goalgate.protocol.describe import job_line
 from goalgate.protocol.errors import JobError
 from goalgate.protocol.events import JobEvent
 from goalgate.protocol.types import Job
@@ -101,11 +102,14 @@ class Jobs:
     def log_file(self, job: Job) -> Path:
         return self._services.home.outputs / self._record.id / f"{job.id}.log"
 
+    def listing(self) -> str:
+        return "\n".join(map(job_line, self.all)) or "There are no jobs."
+
     def read(self, job: Job) -> str:
         """To read a job that has ended takes its result, so that no turn is spent on telling it again."""
         if job.status != "running":
             self._forget(lambda result: result.job.id == job.id and result.kind != "watch")
-        return log_tail(self.log_file(job), _LOG_BYTES)
+        return f"{job_line(job)}\n{log_tail(self.log_file(job), _LOG_BYTES)}".rstrip()
 
     async def wait(self, job: Job, timeout: float | None = None) -> None:
         """Follow it with `read`. Until then the job's result starts no turn."""

@@ -10,7 +10,7 @@ from goalgate.engine.sessions.audience import Client
 from goalgate.engine.sessions.record import HeartbeatState
 from goalgate.engine.sessions.session import Session
 from goalgate.protocol import commands as c
-from goalgate.protocol.describe import goal_outcome, heartbeat_line, job_line
+from goalgate.protocol.describe import goal_outcome, heartbeat_line
 from goalgate.protocol.errors import Refused
 from goalgate.protocol.types import Job, Wait
 
@@ -68,12 +68,12 @@ async def clear_heartbeat(session: Session, client: Client, command: c.Heartbeat
 
 @handles(c.JobsList)
 async def list_jobs(session: Session, client: Client, command: c.JobsList) -> Answer:
-    return "\n".join(map(job_line, session.jobs.all)) or "There are no jobs."
+    return session.jobs.listing()
 
 
 @handles(c.JobsLog)
 async def job_log(session: Session, client: Client, command: c.JobsLog) -> Answer:
-    return _with_log(session, session.jobs.find(command.id))
+    return session.jobs.read(session.jobs.find(command.id))
 
 
 @handles(c.JobsWait)
@@ -146,10 +146,6 @@ def _heartbeat_status(session: Session) -> str:
     return heartbeat_line(beat, session.services.clock.now()) if beat else _NO_HEARTBEAT
 
 
-def _with_log(session: Session, job: Job) -> str:
-    return f"{job_line(job)}\n{session.jobs.read(job)}".rstrip()
-
-
 async def _log_at_end(session: Session, job: Job) -> str:
     await session.jobs.wait(job)
-    return _with_log(session, job)
+    return session.jobs.read(job)

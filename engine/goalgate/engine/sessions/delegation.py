@@ -9,7 +9,6 @@ from goalgate.engine.sessions.audience import Audience
 from goalgate.engine.sessions.equipment import Equipment
 from goalgate.engine.sessions.journal import Journal
 from goalgate.engine.sessions.record import SessionRecord
-from goalgate.protocol.describe import job_outcome
 
 _BRIEF = "Another agent has handed you this task. It will see only your final reply, so make that complete."
 
@@ -43,6 +42,6 @@ class Delegation:
             return f"Started {job.id}. Its result will come as a message, so you need not wait for it."
         try:  # no later turn would come to bring its result
             await self._jobs.wait(job)
-            return f"Task {job.id} {job_outcome(job)}.\n{self._jobs.read(job)}"
+            return self._jobs.read(job)
         finally:
             self._jobs.kill(job)

@@ -39,7 +39,7 @@ class Equipment:
         self.environment: Mapping[str, str] | None = None  # never stored, so None after a restart
         self.jobs = jobs
         self.delegate: Callable[[str], Awaitable[str]] | None = None
-        self.buffers = Buffers(services.editors)
+        self.buffers = Buffers(services.editors, journal.record.edited_buffers)
         self.on_usage: Callable[[Usage], object] | None = None
 
     def settings(self) -> Settings:

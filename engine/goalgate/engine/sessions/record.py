@@ -30,6 +30,7 @@ class SessionRecord(Wire):
     jobs_started: int = 0
     results: tuple[Result, ...] = ()  # of jobs, in order of arrival, until the worker is told
     unserved: tuple[str, ...] = ()  # messages from interactive clients, until their turns begin
+    edited_buffers: set[Path] = Field(default_factory=set)  # that the worker changed in an editor
     parent: str | None = None  # the session that delegated to this one
     usage: dict[Role, Usage] = Field(default_factory=dict)
     updated_at: float = 0

@@ -30,9 +30,9 @@ class Editors:
 class Buffers:
     """One session's dealings with the editors."""
 
-    def __init__(self, editors: Editors) -> None:
+    def __init__(self, editors: Editors, edited: set[Path]) -> None:
         self._editors = editors
-        self._edited: set[Path] = set()
+        self._edited = edited  # shared with the stored session, so that a restart does not forget them
         self.last_read: dict[Path, str] = {}
 
     def text(self, path: Path) -> str | None:
@@ -56,5 +56,5 @@ class Buffers:
 
     def awaiting_save(self) -> list[Path]:
         """Files whose edits by the worker the gates cannot see yet."""
-        self._edited = set(filter(self._editors.holder, self._edited))
+        self._edited.intersection_update(set(filter(self._editors.holder, self._edited)))
         return sorted(self._edited)

@@ -5,7 +5,6 @@ from typing import Literal
 from pydantic import Field
 
 from goalgate.engine.agent.tools.base import Tool, ToolContext, ToolFailed
-from goalgate.protocol.describe import job_line
 from goalgate.protocol.types import Seconds, Text
 
 
@@ -21,13 +20,13 @@ class Process(Tool):
         if not (jobs := context.jobs):
             raise ToolFailed("There are no background jobs here.")
         if self.action == "list":
-            return "\n".join(map(job_line, jobs.all)) or "There are no jobs."
+            return jobs.listing()
         job = jobs.find(self.id)
         if self.action == "kill":
             jobs.kill(job)
         if self.action != "log":
             await jobs.wait(job, self.timeout)
-        return f"{job_line(job)}\n{jobs.read(job)}".rstrip()
+        return jobs.read(job)
 
 
 class Delegate(Tool):
