@@ -98,7 +98,7 @@ class GoalDriver:
         self._equipment.on_usage = lambda usage: apply(s.Spent(usage))
         work = None
         try:
-            work = apply(s.StepAsked(user_reply, self.unsaved_files()))
+            work = apply(s.StepAsked(user_reply, self._unsaved_files()))
             with self._show(f"Goal: {headline(goal.text, 60)}") as report:
                 while work:
                     report(self._describe(work))
@@ -125,7 +125,8 @@ class GoalDriver:
                 self.apply(s.GatesLeft((await self._snapshot()).snapshot))
         return gate_report(ran)
 
-    def unsaved_files(self) -> tuple[str, ...]:
+    def _unsaved_files(self) -> tuple[str, ...]:
+        self._equipment.buffers.forget_saved()
         return tuple(
             os.path.relpath(path, self._record.workspace) for path in self._equipment.buffers.awaiting_save()
         )
@@ -178,7 +179,7 @@ class GoalDriver:
         # Jobs begun between its turns count too, and so do those whose wait a pause cut short.
         begun = [job for job in jobs.running if job.id not in self._older_jobs or job.id in goal.turn_jobs]
         self._older_jobs = {job.id for job in jobs.all}
-        return s.TurnEnded(reply, self.unsaved_files(), tuple(job.id for job in begun if not job.service))
+        return s.TurnEnded(reply, self._unsaved_files(), tuple(job.id for job in begun if not job.service))
 
     async def _run_gate(self, gate: Gate, wanted: Callable[[], Sequence[Gate]]) -> GateResult:
         self.started_gates.add(gate.command)

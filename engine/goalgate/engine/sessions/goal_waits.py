@@ -48,7 +48,7 @@ class GoalWaits:
 
     def _is_over(self, wait: Wait) -> str | None:
         if wait.kind == "save":
-            return None if self._goal.unsaved_files() else ""
+            return None if self._equipment.buffers.awaiting_save() else ""
         awaited = [job for job in self._jobs.all if job.id in wait.jobs]
         results = [result for batch in self._jobs.ready() for result in batch]
         if wait.kind == "watch" and any(r.kind == "watch" and r.job.id in wait.jobs for r in results):

@@ -56,5 +56,8 @@ class Buffers:
 
     def awaiting_save(self) -> list[Path]:
         """Files whose edits by the worker the gates cannot see yet."""
-        self._edited.intersection_update(set(filter(self._editors.holder, self._edited)))
-        return sorted(self._edited)
+        return sorted(path for path in self._edited if self._editors.holder(path))
+
+    def forget_saved(self) -> None:
+        """Only as a goal goes on: an editor that has merely gone may come back with its buffers."""
+        self._edited.intersection_update(self.awaiting_save())
