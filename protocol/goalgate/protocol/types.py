@@ -161,6 +161,10 @@ class Goal(Wire):
     wait: Wait | None = None  # it stays after the wake-up, until the step that follows
     usage: Usage = Field(default_factory=Usage)
 
+    @property
+    def is_going(self) -> bool:
+        return self.status in ("active", "waiting")
+
 
 class Draft(Wire):
     """A goal that the model proposed. Nothing in it runs until `/goal accept`."""

@@ -15,6 +15,7 @@ from goalgate.engine.sessions.inbox import as_refusal
 from goalgate.engine.sessions.journal import Journal
 from goalgate.engine.text import cut_middle
 from goalgate.engine.waiting import Signal, Watchers
+from goalgate.engine.workspace.files import make_output_folder
 from goalgate.engine.workspace.shell import Shell
 from goalgate.protocol.describe import job_line
 from goalgate.protocol.errors import JobError
@@ -155,8 +156,7 @@ class Jobs:
     def _start(self, job: Job, work: Work) -> Job:
         if len(self.running) >= MOST_RUNNING:
             raise JobError(f"{MOST_RUNNING} jobs are running already. Wait for one, or kill one.")
-        self._services.home.outputs.mkdir(mode=0o700, exist_ok=True)
-        self.log_file(job).parent.mkdir(exist_ok=True)
+        make_output_folder(self.log_file(job).parent)
         self._record.jobs_started += 1
         job.id, job.started_at = f"p{self._record.jobs_started}", self._services.clock.now()
         ended = [old for old in self.all if old.status != "running"]

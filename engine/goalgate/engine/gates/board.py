@@ -10,7 +10,7 @@ from goalgate.engine.gates.runner import run_gate
 from goalgate.engine.home import Home, short_digest
 from goalgate.engine.store import Store
 from goalgate.engine.waiting import Watchers
-from goalgate.engine.workspace.files import write_atomically
+from goalgate.engine.workspace.files import make_output_folder, write_atomically
 from goalgate.engine.workspace.project_file import ProjectFile, read_trusted
 from goalgate.engine.workspace.shell import Shell
 from goalgate.protocol.types import GateResult, GateSpec, Wire
@@ -76,9 +76,8 @@ class Board:
 
     def clear(self, workspace: Path, commands: Iterable[str] | None = None) -> None:
         for command in [key[1] for key in self.red] if commands is None else commands:
-            self._latest_run[workspace, command] = next(
-                self._runs
-            )  # a run in progress must not bring it back
+            # A run in progress must not bring it back.
+            self._latest_run[workspace, command] = next(self._runs)
             self._post((workspace, command), None)
 
     def _post(self, key: Key, red: RedGate | None) -> None:
@@ -92,9 +91,10 @@ class Board:
             self.watchers.notify()
 
     def _keep_output(self, key: Key, output: str) -> Path:
-        self._home.outputs.mkdir(mode=0o700, exist_ok=True)
-        write_atomically(self._output_file(key), output.encode())
-        return self._output_file(key)
+        file = self._output_file(key)
+        make_output_folder(file.parent)
+        write_atomically(file, output.encode())
+        return file
 
     def _output_file(self, key: Key) -> Path:
         workspace, command = key

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from goalgate.engine.workspace.files import read_text
+
 _CHECK_NAMES = ("test", "check", "lint", "typecheck", "build")
 _PYTEST_SIGNS = ("pytest.ini", "conftest.py", "test_*.py", "test*/test_*.py", "test*/*/test_*.py")
 _RUNNER_BY_LOCK_FILE = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun"}
@@ -16,10 +18,10 @@ _GATES_BY_FILE = {
 
 
 def suggest_gates(workspace: Path) -> list[str]:
-    has_pytest = "pytest" in _text(workspace / "pyproject.toml") or any(
+    has_pytest = "pytest" in read_text(workspace / "pyproject.toml") or any(
         any(workspace.glob(sign)) for sign in _PYTEST_SIGNS
     )
-    makefile = _text(workspace / "Makefile")
+    makefile = read_text(workspace / "Makefile")
     return [
         *(["pytest -q"] if has_pytest else []),
         *_package_scripts(workspace),
@@ -30,17 +32,10 @@ def suggest_gates(workspace: Path) -> list[str]:
 
 def _package_scripts(workspace: Path) -> Iterator[str]:
     try:
-        scripts = dict(json.loads(_text(workspace / "package.json"))["scripts"])
+        scripts = dict(json.loads(read_text(workspace / "package.json"))["scripts"])
     except (ValueError, LookupError, TypeError):
         return
     runner = next((name for file, name in _RUNNER_BY_LOCK_FILE.items() if (workspace / file).exists()), "npm")
     for name in _CHECK_NAMES:
         if name in scripts and "no test specified" not in str(scripts[name]):  # what `npm init` writes
             yield f"{runner} run {name}"
-
-
-def _text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig", errors="replace")
-    except OSError:
-        return ""

@@ -11,7 +11,7 @@ from goalgate.protocol.types import Criterion, Wait
 def apply_control(goal: GoalState, event: s.Control) -> None:
     match event:
         case s.Paused(reason, unattended):
-            if goal.status in ("active", "waiting") or (goal.paused_unattended and not unattended):
+            if goal.is_going or (goal.paused_unattended and not unattended):
                 pause(goal, reason)
                 goal.paused_unattended = unattended
         case s.Attended():

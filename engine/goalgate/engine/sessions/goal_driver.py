@@ -52,7 +52,7 @@ class GoalDriver:
 
     @property
     def is_going(self) -> bool:
-        return self._record.goal is not None and self._record.goal.status in ("active", "waiting")
+        return self._record.goal is not None and self._record.goal.is_going
 
     def replace(self, goal: GoalState | None) -> None:
         before, self._record.goal = self._record.goal, goal
@@ -132,14 +132,15 @@ class GoalDriver:
         )
 
     def _record_free_run(self, gate: GateState, result: GateResult) -> GateState:
-        self._journal.emit(GateEvent(gate=after_free_run(gate, result)))
+        ran = after_free_run(gate, result)
+        self._journal.emit(GateEvent(gate=ran))
         self.apply(s.GateChecked(gate.command, result))
         self._record.staged_gates = tuple(
             after_free_run(staged, result) if staged.command == gate.command else staged
             for staged in self._record.staged_gates
         )
         self._journal.save()
-        return after_free_run(gate, result)
+        return ran
 
     @contextmanager
     def _show(self, title: str) -> Iterator[Callable[[str], None]]:

@@ -32,9 +32,8 @@ class GoalWaits:
         self._clock = services.clock
         self._on_wake = on_wake
         self._timer = Timer(services, keeps_server_alive=True)
-        self.process_exit: Callable[[], Awaitable[None]] | None = (
-            None  # of the process that `/goal wait` named
-        )
+        # Of the process that `/goal wait` named.
+        self.process_exit: Callable[[], Awaitable[None]] | None = None
 
     def review(self) -> None:
         if (wait := self._wait()) and (why := self._is_over(wait)) is not None:

@@ -1,4 +1,4 @@
-"""Change a file so that readers see all of the old bytes or all of the new."""
+"""Reading and writing files."""
 
 import os
 import secrets
@@ -6,8 +6,22 @@ import stat
 from pathlib import Path
 
 
+def read_text(path: Path) -> str:
+    """Empty if it is no file, or cannot be read."""
+    try:
+        return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
+    except OSError:
+        return ""
+
+
+def make_output_folder(folder: Path) -> None:
+    """A folder in the home's `outputs`, which only the user may enter."""
+    folder.parent.mkdir(mode=0o700, exist_ok=True)
+    folder.mkdir(exist_ok=True)
+
+
 def write_atomically(path: Path, content: bytes) -> None:
-    """`path` must be resolved, or a link would be replaced by a file."""
+    """Readers see all of the old bytes or all of the new. `path` must be resolved, or a link is replaced."""
     before = path.stat() if path.exists() else None
     if before and not stat.S_ISREG(before.st_mode):
         raise OSError("it is not a regular file")

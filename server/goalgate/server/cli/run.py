@@ -19,8 +19,6 @@ from goalgate.server.cli.progress import Progress
 from goalgate.server.client.connect import connect
 from goalgate.server.client.link import Link, ServerLost
 
-_GOING_ON = ("active", "waiting")
-
 
 @dataclass
 class RunOptions:
@@ -91,7 +89,7 @@ class _Run:
         code = 1
         try:
             self._start()
-            while self._goal and self._goal.status in _GOING_ON:
+            while self._goal and self._goal.is_going:
                 self._ask(c.GoalStep)
         except KeyboardInterrupt:
             self._has_terminal, code = False, 130
@@ -154,5 +152,5 @@ class _Run:
             self._lose_goal("Another client cleared it.")
 
     def _lose_goal(self, reason: str) -> None:
-        if self._goal and self._goal.status in _GOING_ON:
+        if self._goal and self._goal.is_going:
             self._goal = self._goal.model_copy(update={"status": "paused", "reason": reason})

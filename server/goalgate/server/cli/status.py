@@ -70,7 +70,7 @@ def _running(state: State) -> Iterator[_Running]:
         yield _Running(
             f"{name}/heartbeat", headline(heartbeat_line(state.heartbeat, time.time()), 120), c.HeartbeatPause
         )
-    if goal and goal.status in ("active", "waiting"):
+    if goal and goal.is_going:
         line = (
             f"Goal {goal.status}, turn {goal.turns}: {headline(goal.text, 60)}. {headline(goal.reason, 60)}"
         )

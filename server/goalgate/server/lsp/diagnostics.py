@@ -10,10 +10,11 @@ from lsprotocol import types
 
 from goalgate.engine.gates.board import RedGate
 from goalgate.engine.services import Services
+from goalgate.engine.workspace.files import read_text
 from goalgate.engine.workspace.git import GitFailed
 from goalgate.protocol.describe import gate_outcome, headline
 from goalgate.protocol.types import Finding, Related
-from goalgate.server.lsp.documents import Documents, read_text
+from goalgate.server.lsp.documents import Documents
 from goalgate.server.lsp.peer import Peer, real_path
 from goalgate.server.lsp.positions import follow, split_lines, units
 

@@ -8,6 +8,7 @@ from lsprotocol import types
 
 from goalgate.engine.services import Services
 from goalgate.engine.waiting import Signal
+from goalgate.engine.workspace.files import read_text
 from goalgate.protocol.methods import SAVE_REQUEST
 from goalgate.server.lsp.peer import Peer, real_path
 from goalgate.server.lsp.positions import offset_of, smallest_edit, split_lines
@@ -128,13 +129,6 @@ class Documents:
             offset_of(text, at, self._peer.encoding) for at in (change.range.start, change.range.end)
         )
         return text[:start] + change.text + text[end:]
-
-
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
-    except OSError:
-        return ""
 
 
 def _compare(document: Document, path: Path, is_clean: bool = False) -> None:

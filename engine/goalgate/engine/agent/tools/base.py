@@ -14,6 +14,7 @@ from pydantic import ConfigDict, ValidationError
 from goalgate.engine.models.messages import Message, ToolCall
 from goalgate.engine.text import cut_middle
 from goalgate.engine.workspace.buffers import Buffers
+from goalgate.engine.workspace.files import make_output_folder
 from goalgate.engine.workspace.shell import Shell
 from goalgate.protocol.errors import JobError, explain_invalid
 from goalgate.protocol.types import Wire
@@ -53,8 +54,7 @@ class ToolContext:
 
     def keep(self, text: str, name: str) -> Path:
         """Put a text that is too long to send where `read` can reach it."""
-        self.outputs.parent.mkdir(mode=0o700, exist_ok=True)
-        self.outputs.mkdir(exist_ok=True)
+        make_output_folder(self.outputs)
         (self.outputs / name).write_bytes(text.encode())
         return self.outputs / name
 

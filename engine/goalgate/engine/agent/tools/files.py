@@ -113,7 +113,7 @@ class Edit(Tool):
 
 async def _content(context: ToolContext, path: Path) -> bytes:
     on_disk = await anyio.to_thread.run_sync(path.read_bytes) if path.is_file() else b""
-    unsaved = context.buffers.text(path)
+    unsaved = context.buffers.text(path)  # after the wait, so that it holds what was typed meanwhile
     return on_disk if unsaved is None else unsaved.encode()
 
 
