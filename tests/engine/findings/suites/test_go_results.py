@@ -18,7 +18,6 @@ SUITE = """
     func TestPasses(t *testing.T) { t.Parallel() }
 """
 OUTCOMES = {
-    "shop/cart::TestOld": "failed",
     "shop/cart::TestOld/bad_one": "failed",
     "shop/cart::TestOld/good": "passed",
     "shop/cart::TestSkipped": "skipped",
@@ -51,15 +50,24 @@ async def test_the_output_is_as_it_would_have_been(project):
     await project.run(command)
     alone = subprocess.run(command.split(), cwd=project.folder, capture_output=True, text=True).stdout
     assert re.sub(r"[\d.]+s", "", project.output) == re.sub(r"[\d.]+s", "", alone)
-    assert project.result.tests_run == 5
+    assert project.result.tests_run == 4
 
 
 async def test_quiet_output_gives_the_failures(project):
     tests = await project.run("cd cart && GOFLAGS= go test")
-    assert (set(tests.outcomes), tests.unexplained) == (
-        {"shop/cart::TestOld", "shop/cart::TestOld/bad_one"},
-        "",
-    )
+    assert set(tests.outcomes) == {"shop/cart::TestOld/bad_one"}
+    assert "whether TestOld failed by itself (add -v)" in tests.unexplained
+    project.put(tax("{ t.Fail() }"))
+    tests = await project.run("cd tax && GOFLAGS= go test")
+    assert (tests.outcomes, tests.unexplained) == ({"shop/tax::TestTax": "failed"}, "")
+
+
+@pytest.mark.parametrize("code", ['t.Error("own"); SUBTEST', 'SUBTEST; t.Fatal("own")'])
+async def test_a_parent_that_fails_by_itself_is_named(project, code):
+    subtest = 't.Run("old", func(t *testing.T) { t.Error("old") })'
+    project.put(tax(f"{{ {code.replace('SUBTEST', subtest)} }}"))
+    tests = await project.run("go test ./tax")
+    assert set(tests.named("failed")) == {"shop/tax::TestTax", "shop/tax::TestTax/old"}
 
 
 async def test_stored_flags_are_kept(project):

@@ -119,3 +119,19 @@ async def test_the_projects_own_reporters_still_run(project, command, files):
     tests = await project.run(command)
     assert (tests.named("failed"), tests.unexplained) == (tuple(FAILURE), "")
     assert (project.folder / "reported").exists()
+
+
+@pytest.mark.parametrize(("own", "names"), [("", ["p > old"]), ("throw new Error();", ["p > old", "p"])])
+async def test_a_parent_is_named_only_for_a_failure_of_its_own(project, own, names):
+    subtest = 'await t.test("old", () => { throw new Error(); });'
+    project.put({"a.test.js": f'require("node:test")("p", async (t) => {{ {subtest} {own} }});'})
+    tests = await project.run(NODE)
+    assert (list(tests.named("failed")), tests.unexplained) == ([f"a.test.js > {name}" for name in names], "")
+
+
+async def test_a_reporter_that_can_fail_the_run_leaves_it_unexplained(project):
+    put_tests(project, JEST)
+    project.put({"own.cjs": 'module.exports = class { getLastError() { return new Error("too slow"); } };'})
+    assert (
+        "a reporter" in (await project.run(f"{JEST} --reporters=default --reporters=./own.cjs")).unexplained
+    )

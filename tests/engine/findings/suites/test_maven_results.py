@@ -66,3 +66,17 @@ async def test_skipped_modules_are_unexplained(project, mvn):
     assert "add --fail-at-end" in (await project.run(f"{mvn} test")).unexplained
     tests = await project.run(f"{mvn} --fail-at-end test")
     assert (tests.outcomes, tests.unexplained) == (OUTCOMES, "")
+
+
+async def test_a_step_from_a_parent_outside_the_workspace_is_seen(project, mvn):
+    inherited = "<parent><groupId>shop</groupId><artifactId>all</artifactId><version>1</version></parent>"
+    project.put(
+        {**FILES, "pom.xml": FILES["pom.xml"].replace("<modelVersion>", f"{inherited}<modelVersion>")}
+    )
+    modules = "<modules><module>first</module><module>second</module></modules>"
+    project.put({"../pom.xml": PARENT.replace(modules, "")})
+    assert (await project.run(f"{mvn} test")).unexplained == ""
+    step = "<executions><execution><id>more</id><phase>test</phase></execution></executions>"
+    plugin = f"<plugin><artifactId>maven-resources-plugin</artifactId>{step}</plugin>"
+    project.put({"../pom.xml": PARENT.replace(modules, f"<build><plugins>{plugin}</plugins></build>")})
+    assert "adds steps to the test phase" in (await project.run(f"{mvn} test")).unexplained

@@ -39,7 +39,7 @@ def suite(project):
     ("command", "files"),
     [
         (f"cd sub && {RUN}", {}),
-        (f"ruff --version && python generate.py && A=1 timeout 60 {RUN} 2>&1", {}),
+        (f"ruff --version && mkdir -p build && A=1 timeout 60 {RUN} 2>&1", {}),
         (f"{GREEN} && {RUN}", {}),
         (f"false; (cd sub; env A=1 {RUN}) || exit $?", {}),
         (f"set -o pipefail; {RUN} | tee /dev/null", {}),
@@ -79,6 +79,11 @@ async def test_earlier_steps_that_succeeded_leave_it_explained(project, command,
         (
             f"python ci.py && {GREEN}",
             {"ci.py": f"import os; exit(bool(os.system('{RUN}')))"},
+            "`python ci.py`",
+        ),
+        (
+            f"python ci.py && {GREEN}",
+            {"ci.py": "import steps", "steps.py": f"import os; exit(bool(os.system('{RUN}')))"},
             "`python ci.py`",
         ),
         (f"echo . sub | xargs -n 1 {RUN} discover", {}, "not known what `xargs"),

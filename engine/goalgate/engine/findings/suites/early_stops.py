@@ -24,6 +24,8 @@ def early_stop(plan: Plan, run: Run, output: str, environment: Mapping[str, str]
             return "go test may have stopped early (leave out -failfast)"
         case "go" if re.search(r" --?(bench|fuzz)\b", arguments):
             return "go test runs no benchmarks or fuzzing after a failure (make them a gate of their own)"
+        case "go" if run.parents:
+            return f"the output does not show whether {run.parents[0]} failed by itself (add -v)"
         case "cargo" if not (ran_every_target(output) or _selects_one_target(step)):
             return "cargo stops at the first target that fails (add --no-fail-fast)"
         case "cargo" if "--fail-fast" in step.words:

@@ -56,6 +56,9 @@ def _other_step(steps: list[Step], runs: list[Run]) -> str:
         return "it is not known which step ran the tests (give the test runner a gate of its own)"
     if later := steps[places[-1] + 1 :]:
         return f"{_quoted(later[0])} comes after the tests ({_OWN_GATE})"
+    # It may have run the same runner and failed, so that the last step never began.
+    if opaque := next((step for step in _suspects(steps) if step.is_opaque), None):
+        return f"it is not known what {_quoted(opaque)} runs (give the test runner a gate of its own)"
     last = steps[-1]
     own = [run for run in runs if run.runner == last.runner]
     if len(own) != sum(step.runner == last.runner for step in steps):

@@ -45,9 +45,14 @@ def _add_package(run: Run, package: str, text: str, has_failed: bool) -> None:
             printed.setdefault(name, []).append(body.strip("\n"))
         if marker["result"]:
             results.append((name, _OUTCOMES[marker["result"]]))
+    failed = [name for name, outcome in results if outcome == "failed"]
+    parents = {name[: slash.start()] for name in failed for slash in re.finditer("/", name)} & set(failed)
+    run.parents += sorted(parents) * (not run.names_all)
     for name, outcome in dict.fromkeys(results):  # -count repeats each
-        if has_failed or outcome != "failed":
-            run.tests.append(Test(f"{package}::{name}", outcome, "\n".join(filter(None, printed[name]))))
+        detail = "\n".join(filter(None, printed[name]))
+        # If a subtest's failure were its parent's too, an excuse would cover a later one of the parent's own.
+        if outcome != "failed" or (has_failed and (detail or name not in parents)):
+            run.tests.append(Test(f"{package}::{name}", outcome, detail))
     if not has_failed:
         return
     if printed.keys() - dict(results).keys() or not _ORDERLY_END.search(text[-1000:]):

@@ -6,8 +6,9 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from goalgate.engine.findings.reports import Stamps, report_stamps
+from goalgate.engine.findings.suites.maven_parents import outside_parents
 from goalgate.engine.findings.suites.run import Run, Test
-from goalgate.engine.findings.suites.steps.plan import text_in
+from goalgate.engine.findings.suites.steps.plan import Unreadable, text_in
 
 _TOTALS = re.compile(r"^(?:\[\w+\] )?Tests run: \d+, Failures: (\d{1,9}), Errors: (\d{1,9}), [\w:, ]+$", re.M)
 _CRASH = re.compile(r"forked VM terminated|Crashed tests:|There was (a timeout|an error in the forked)")
@@ -17,7 +18,8 @@ _NOT_MODULES = ("node_modules", "src", "target")
 class MavenReports:
     """Made before the run, so that it can tell that run's reports from older ones."""
 
-    def __init__(self, workspace: Path) -> None:
+    def __init__(self, workspace: Path, repository: Path) -> None:
+        self._repository = repository
         self._modules = _modules(workspace)
         self._old = self._stamps()
 
@@ -48,10 +50,14 @@ class MavenReports:
             return "Maven skipped later modules (add --fail-at-end, or give each module a gate)"
         if "<module>" in poms and "[INFO] BUILD FAILURE" not in output:
             return "Maven's output does not show whether it skipped modules (leave out -q)"
+        try:
+            poms += outside_parents([module / "pom.xml" for module in self._modules], self._repository)
+        except Unreadable as parent:
+            return f"the parent POM {parent} was not found (name your repository with -Dmaven.repo.local)"
         if "skipAfterFailureCount" in poms:
             return "Surefire may have stopped early (leave out skipAfterFailureCount)"
-        if re.search(r"(?s)<phase>\s*test\s*<|surefire-plugin<(?:(?!</plugin>).)*<execution>", poms):
-            return "pom.xml adds steps to the test phase, which Maven may have skipped"
+        if re.search(r"(?s)<(?:phase|goal)>\s*test\s*<|surefire-plugin<(?:(?!</plugin>).)*<execution>", poms):
+            return "a POM adds steps to the test phase, which Maven may have skipped"
         return ""
 
 

@@ -17,6 +17,7 @@ from goalgate.engine.findings.suites import (
     vitest_output,
 )
 from goalgate.engine.findings.suites.explanation import unexplained
+from goalgate.engine.findings.suites.maven_parents import local_repository
 from goalgate.engine.findings.suites.maven_reports import MavenReports
 from goalgate.engine.findings.suites.report_files import compare_with_output, read_report_files
 from goalgate.engine.findings.suites.requests import HOOKS, REPORTS_VARIABLE, hook_variables
@@ -53,7 +54,8 @@ class Recorder:
         may_run_maven = "mvn" in self._plan.text or (
             self._plan.is_unsure and (shell.cwd / "pom.xml").exists()
         )
-        self._maven = MavenReports(shell.cwd) if may_run_maven else None
+        repository = local_repository(self._plan.text, shell.cwd, shell.environment)
+        self._maven = MavenReports(shell.cwd, repository) if may_run_maven else None
         self._go_flags = go_verbosity.verbose_flags(self._plan, shell.environment)
         # The hooks take this variable for a sign that they are inside a test of the gate's own.
         own = {name: value for name, value in shell.environment.items() if name != "PYTEST_CURRENT_TEST"}

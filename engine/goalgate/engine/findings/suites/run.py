@@ -19,6 +19,9 @@ class Run:
     runner: Runner
     tests: list[Test] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # what went wrong, other than failing tests
+    parents: list[str] = field(
+        default_factory=list
+    )  # of failing subtests, if their own failures cannot be told
     names_all: bool = False  # whether the tests that passed are listed too
     needs_output: bool = True  # whether a problem could show in the output alone
 

@@ -2,6 +2,7 @@
 "use strict";
 
 const Module = require("module");
+const path = require("path");
 const report = require("./report.cjs");
 
 const OUTCOMES = { passed: "passed", failed: "failed" };
@@ -52,7 +53,17 @@ function addResults(add, results, config) {
     add({ problem: "jest met an error outside any test" });
   } else if (results.snapshot.failure && (results.snapshot.unchecked || results.snapshot.filesRemoved)) {
     add({ problem: "jest found obsolete snapshots" });
+  } else if ((config.reporters || []).some(([file]) => canFailTheRun(file))) {
+    add({ problem: "a reporter of the project's may have failed the run (give jest --reporters=default)" });
   } else if (config.onlyFailures) {
     add({ problem: "jest ran only the tests that failed before (leave out --onlyFailures)" });
   }
+}
+
+// jest asks each reporter for its last error, and does not pass the answer on.
+function canFailTheRun(file) {
+  if (!path.isAbsolute(file)) return false;
+  const { exports } = require.cache[file] || {};
+  const reporter = exports && (exports.default || exports);
+  return !reporter || /getLastError/.test(reporter) || "getLastError" in (reporter.prototype || {});
 }

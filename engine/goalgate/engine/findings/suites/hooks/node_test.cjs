@@ -43,7 +43,9 @@ function listen(events, file, add) {
       add({ problem: `${name} was cancelled, or failed outside its own code` });
     }
     failures += outcome === "failed";
-    if (type !== "suite") add({ test: name, outcome, detail: error ? inspect(error.cause || error) : "" });
+    // A parent that failed only for its subtests is left out, or its excuse would cover a failure of its own.
+    if (type === "suite" || kind === "subtestsFailed") return;
+    add({ test: name, outcome, detail: error ? inspect(error.cause || error) : "" });
   };
   events.on("test:start", (test) => titles.splice(test.nesting, Infinity, test.name));
   events.on("test:pass", (test) => addResult(test, "passed"));

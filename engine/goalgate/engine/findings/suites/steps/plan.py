@@ -19,6 +19,7 @@ class Step:
     words: tuple[str, ...] = ()
     folder: Path | None = None  # None if it cannot be known
     may_run_tests: bool = False  # of a step that is not known to be a runner
+    is_opaque: bool = False  # nothing says that it runs tests, and nothing rules that out
     is_redirected: bool = False  # to a file or a pipe
     targets: tuple[str, ...] = ()  # one for each run of `make` that encloses it, the innermost first
 

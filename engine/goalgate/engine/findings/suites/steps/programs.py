@@ -17,6 +17,12 @@ _TASK_RUNNERS = re.compile(
     r"bazel|bunx?|c8|concurrently|ctest|docker.*|eval|gotestsum|gradlew?|hatch|inv|invoke|just|lerna|mage|mise"
     r"|nox|npm-run-all|nx|nyc|parallel|pdm|pipenv|pixi|podman|poe|pre-commit|rake|run-[ps]|task|tox|turbo|xargs"
 )
+# These run no test runner. What any other program does cannot be told for sure.
+_CHECKERS = re.compile(
+    r"bandit|biome|black|cc|clang|codespell|date|env|eslint|exit|false|flake8|g\+\+|gcc|git|go|gofmt|golangci-lint"
+    r"|cargo|isort|javac|ln|ls|mypy|prettier|protoc|pwd|pylint|pyright|ruff|rustfmt|sed|shellcheck|sleep"
+    r"|staticcheck|stylelint|tee|tsc|unset"
+)
 _CHANGES_THE_COMMAND = ("find", "git", "hatch", "parallel", "setsid", "watch", "xargs", "chroot")
 _VALUED = re.compile(r"--(with.*|extra|group|python|package|from|project|directory|env-file|name|prefix)")
 _BY_NAME: dict[str, Runner] = {
@@ -78,6 +84,14 @@ def inner_command(words: Words) -> Words | None:
 
 def is_task_runner(words: Words) -> bool:
     return bool(_TASK_RUNNERS.fullmatch(name_of(words)))
+
+
+def is_known(words: Words) -> bool:
+    name, subcommand = name_of(words), words[1:2]
+    if name in ("go", "cargo") and subcommand in (["run"], ["generate"]):
+        return False
+    is_installer = "install" in words[1:3] or subcommand in (["add"], ["sync"], ["ci"])
+    return bool(INERT.fullmatch(name) or _CHECKERS.fullmatch(name) or is_installer)
 
 
 def may_run_tests(words: Words, folder: Path | None) -> bool:

@@ -111,7 +111,10 @@ class _Walk:
         """A loop, a condition or a function runs what is in it any number of times."""
         folder, inner = place.folder, self._inside(node, place)
         place.folder = folder if place.folder == folder else None
-        return [Step(text_of(node), may_run_tests=any(step.runner or step.may_run_tests for step in inner))]
+        may_run_tests = any(step.runner or step.may_run_tests for step in inner)
+        return [
+            Step(text_of(node), may_run_tests=may_run_tests, is_opaque=any(step.is_opaque for step in inner))
+        ]
 
     def _inside(self, node: Node, place: _Place) -> list[Step]:
         steps = []
@@ -152,7 +155,9 @@ class _Walk:
         if name in ("make", "gmake", *MANAGERS):
             return self._delegated([name, *words[1:]], place)
         is_unsure = programs.may_run_tests(words, place.folder)
-        return [Step(text, words=tuple(words), may_run_tests=is_unsure)]
+        return [
+            Step(text, words=tuple(words), may_run_tests=is_unsure, is_opaque=not programs.is_known(words))
+        ]
 
     def _delegated(self, words: Words, place: _Place) -> list[Step]:
         if place.folder is None:
