@@ -387,7 +387,7 @@ def test_a_walk_that_remembers_its_folders_still_sees_each_change(tmp_path, monk
     (tmp_path / "src/deep").mkdir(parents=True)
     (tmp_path / "src/deep/a.py").touch()
     scanner, rules = Scanner(tmp_path, tmp_path / "home"), Rules([Protect(glob="conftest.py")])
-    monkeypatch.setattr("goalgate.engine.protect.scan._SETTLED_NS", 0)
+    monkeypatch.setattr("goalgate.engine.protect.scan.SETTLED_NS", 0)
     assert not scanner.scan(rules).files
     assert list(scanner.scan(Rules([Protect(glob="a.py")])).files) == ["src/deep/a.py"]
     assert not scanner.scan(rules).files

@@ -164,6 +164,33 @@ def test_run_asks_on_a_terminal_and_pauses_without_one(rig):
     assert (unasked.returncode, "--mode" in json.loads(unasked.stdout)["reason"]) == (1, True)
 
 
+@pytest.mark.parametrize(("typed", "code"), [(b"Y\n", 0), (b"no\n", 1)])
+def test_run_asks_whether_to_keep_the_users_protected_change(rig, typed, code):
+    def user_adds_a_test():
+        rig.put("tests/test_mine.py", "mine\n")
+        return Say("Finished.")
+
+    rig.put("tests/test_old.py", "old\n")
+    rig.model.worker += [user_adds_a_test]
+    rig.model.judge += [DONE]
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, typed)
+    asked = subprocess.run(
+        [GOALGATE, "run", "Work", "--gate", "true", "--protect", "tests/"],
+        cwd=rig.workspace,
+        env=rig.environment,
+        stdin=terminal,
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE,
+    )
+    os.close(keyboard)
+    os.close(terminal)
+    assert "You changed protected files: tests/test_mine.py is new" in asked.stderr
+    assert (asked.returncode, "--accept" in asked.stderr) == (code, bool(code))
+    assert (rig.workspace / "tests/test_mine.py").read_text() == "mine\n"
+
+
 def test_doctor_tries_the_model(rig):
     rig.model.worker += [Say("OK"), http_error(400, "smol does not support tools")]
     assert rig.cli("doctor").returncode == 0

@@ -19,7 +19,6 @@ from goalgate.engine.state.goals import StoredCheckpoint
 from goalgate.engine.storage.store import Store
 from goalgate.engine.util.clock import Clock
 from goalgate.engine.util.errors import GitFailed
-from goalgate.engine.util.waiting import together
 from goalgate.protocol.errors import Refused
 from goalgate.protocol.types import Tamper
 
@@ -54,7 +53,7 @@ class Inspector:
         return self._scope
 
     async def look(self, phase: Phase, since: str | None = None, in_round: bool = True) -> SnapshotTaken:
-        (taken, folder), tampered = await together(self._snapshot(since), self._tampered(phase))
+        taken, folder = await self._snapshot(since)
         self.tree = taken.snapshot.tree if taken.snapshot else None
         goal = self._current.state
         if folder and phase == "baseline" and (attempt := self._current.attempt):
@@ -66,7 +65,8 @@ class Inspector:
             await self._take_due_checkpoint(goal, folder)
             if phase == "before_gates":
                 taken.place = await self._place(goal, self.tree)
-        taken.tampered = tampered
+        # Last, so that gates which start now need not read the protected files again.
+        taken.tampered = await self._tampered(phase)
         self._checkout.gate_results.settle(self._checkout.folder, folder)
         return taken
 

@@ -56,7 +56,8 @@ class Baseline:
         """Return what differs, and the new files that are allowed."""
         changes: dict[str, Change] = {}
         allowed = []
-        for path in sorted({path for path, _ in self.files.items() ^ scan.files.items()} - set(self.outputs)):
+        differing = () if self.files == scan.files else self.files.items() ^ scan.files.items()
+        for path in sorted({path for path, _ in differing} - set(self.outputs)):
             if path not in scan.files:
                 if rules.covers(path, stat.S_ISLNK(self.files[path][0])):
                     changes[path] = "deleted"

@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 from anyio.to_thread import run_sync
 
@@ -15,7 +14,7 @@ from goalgate.engine.protect.authorship import Authorship
 from goalgate.engine.protect.baseline import Baseline, is_allowed, link_targets
 from goalgate.engine.protect.rules import Patterns, Rules
 from goalgate.engine.protect.scan import Scan, Scanner
-from goalgate.engine.protect.watch import Watch
+from goalgate.engine.protect.watch import Moment, Watch
 from goalgate.engine.state.checkpoints import Checkpoints
 from goalgate.engine.state.current_goal import CurrentGoal
 from goalgate.engine.state.journal import Journal
@@ -147,12 +146,10 @@ class Guard:
             baseline.suspects |= {path: scan.files.get(path) for path in changed}
             self._watch.keep(baseline)
 
-    async def inspect(
-        self, moment: Literal["before_gates", "after_gates"] | None = None
-    ) -> tuple[Tamper, ...]:
+    async def inspect(self, moment: Moment | None = None) -> tuple[Tamper, ...]:
         if not self._watch.baseline:
             return ()
-        found = await self._watch.differences(after_gates=moment == "after_gates")
+        found = await self._watch.differences(moment)
         if moment == "before_gates" and self._current.state and self._current.state.gates:
             excused = await self._watch.may_be_output([path for path, t in found.items() if not t.by_user])
             found = {path: tamper for path, tamper in found.items() if path not in excused}

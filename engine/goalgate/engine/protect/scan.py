@@ -12,12 +12,11 @@ from pathlib import Path
 from goalgate.engine.protect.names import CACHE_FOLDERS, ENVIRONMENT_FOLDERS, is_trace
 from goalgate.engine.protect.rules import Rules
 from goalgate.engine.workspace.blob_store import digest_of
+from goalgate.engine.workspace.stamps import SETTLED_NS, Stamp, stamp_of
 
 UNREADABLE = "unreadable"
-_SETTLED_NS = 2 * 10**9  # a file that changed more lately may change again with no new time
 
 Entry = tuple[int, str]  # the mode, and the digest of the content or of the link's target
-Stamp = tuple[int, int, int, int]  # no program can set a file's ctime back
 
 
 @dataclass
@@ -53,13 +52,13 @@ class Scanner:
 
     def scan(self, rules: Rules) -> Scan:
         found, known, root = Scan(), {}, f"{self._workspace}/"
-        settled = time.time_ns() - _SETTLED_NS
+        settled = time.time_ns() - SETTLED_NS
         for path in self._walk(rules, found, settled):
             try:
                 status = os.lstat(root + path)
             except OSError:
                 continue
-            stamp, mode = _stamp(status), status.st_mode
+            stamp, mode = stamp_of(status), status.st_mode
             digest = self._known.get(stamp) or _digest(root + path, mode)
             if status.st_ctime_ns < settled:
                 known[stamp] = digest
@@ -86,7 +85,7 @@ class Scanner:
             prefix, is_covered = folders.pop()
             try:
                 status = os.stat(f"{self._workspace}/{prefix}")
-                key = (rules.globs, prefix, _stamp(status))
+                key = (rules.globs, prefix, stamp_of(status))
                 listing = self._listings.get(key) or self._list(prefix, is_covered, rules)
             except OSError:
                 if is_covered:
@@ -130,10 +129,6 @@ class Scanner:
         if owner and os.path.lexists(f"{self._workspace}/{owner}/pyvenv.cfg"):
             return rules.mentions(os.path.basename(owner)) or rules.names(path, True)
         return entry.name != "node_modules" or rules.mentions(entry.name) or rules.names(path, True)
-
-
-def _stamp(status: os.stat_result) -> Stamp:
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _is_passed_over(entry: os.DirEntry[str]) -> bool:

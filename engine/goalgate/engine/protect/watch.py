@@ -1,7 +1,9 @@
 """Follows a goal's protected files as its tools, jobs and gates run, and keeps its baseline."""
 
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from typing import Literal
 
 import anyio
 from anyio.to_thread import run_sync
@@ -26,6 +28,9 @@ from goalgate.engine.workspace.snapshots import Snapshots
 from goalgate.protocol.errors import Refused
 from goalgate.protocol.types import Tamper
 
+Moment = Literal["before_gates", "after_gates"]
+_FRESH_SECONDS = 0.02  # about as long as a second look would take
+
 
 class Watch:
     def __init__(
@@ -39,6 +44,8 @@ class Watch:
         self._authorship = authorship
         self._loaded: tuple[str, Baseline] | None = None
         self._touched_by_gates: list[str] = []
+        self._before_gates = -1, 0.0  # how much had begun to run by the look before the gates, and its time
+        self._after_gates: tuple[int, Scan] | None = None  # with how much had begun to run by then
 
     @property
     def baseline(self) -> Baseline | None:
@@ -59,15 +66,20 @@ class Watch:
         globs = (self._current.unfinished or self._current.draft).protect
         return Rules(globs, self.baseline.link_targets if self.baseline and globs else ())
 
-    async def differences(self, after_gates: bool = False) -> dict[str, Tamper]:
+    async def differences(self, moment: Moment | None = None) -> dict[str, Tamper]:
         """Right after the gates, a file that was changed and put back under them counts too."""
         async with self.activity.lock:
-            await self._look(was_quiet=not self.activity.running)
+            is_fresh = moment == "after_gates" and self._scan_after_gates() is self.last
+            self._after_gates = None
+            if not is_fresh:
+                await self._look(was_quiet=not self.activity.running)
+            if moment == "before_gates" and not self.activity.running:
+                self._before_gates = self.activity.begun, time.monotonic()
         if not (baseline := self.baseline):
             return {}
         own = users_changes(baseline, self.rules())
         others: dict[str, Change] = baseline.with_users_changes().compare(self.last, self.rules())[0]
-        touched = self._touched_by_gates if after_gates else []
+        touched = self._touched_by_gates if moment == "after_gates" else []
         for path in (path for path in touched if path not in own):
             others.setdefault(path, "rewritten")
         return {
@@ -100,6 +112,7 @@ class Watch:
         if not (self.baseline and (goal := self._current.state)):
             return
         after = await run_sync(self._scanner.scan, self.rules())
+        self._after_gates = (self.activity.begun, after) if self.activity.running == 1 else None
         if were_alone and written_between(before, after) - set(self.baseline.outputs):
             await self._snapshots.take()
             repository, ignored = self._snapshots.repository, set(await self._snapshots.ignored())
@@ -117,22 +130,31 @@ class Watch:
         self._touched_by_gates = [path for path in touched if not self._authorship.was_saved(path, after)]
 
     async def _look_after_quiet(self) -> None:
-        await self._look(was_quiet=True)
+        begun, looked_at = self._before_gates
+        if begun != self.activity.begun or time.monotonic() - looked_at > _FRESH_SECONDS:
+            await self._look(was_quiet=True)
         goal = self._current.unfinished
         if goal and not goal.baseline_is_due and self.baseline and (goal.protect or self.baseline.files):
             self._note_work(True)
 
     async def _look_after_work(self) -> None:
         # While the baseline is due, no work of the worker's can be behind a change.
+        was_quiet = bool(self._current.state and self._current.state.baseline_is_due)
         with suppress(Refused, OSError):  # the next look, before the gates, says what is wrong
-            await self._look(was_quiet=bool(self._current.state and self._current.state.baseline_is_due))
+            await self._look(was_quiet, self._scan_after_gates())
 
-    async def _look(self, was_quiet: bool) -> None:
+    def _scan_after_gates(self) -> Scan | None:
+        """Return it only if nothing has begun to run since."""
+        taken = self._after_gates
+        return taken[1] if taken and taken[0] == self.activity.begun else None
+
+    async def _look(self, was_quiet: bool, scan: Scan | None = None) -> None:
+        """`scan` is one after which nothing has run."""
         if not ((known := self.baseline) and (attempt := self._current.attempt)):
             return
         rules, unwatched = self.rules(), attempt.has_unwatched_work
         accused = {t.path for t in attempt.state.tampered if unwatched is None and not t.by_user}
-        self.last = await run_sync(self._scanner.scan, rules)
+        self.last = scan or await run_sync(self._scanner.scan, rules)
         baseline = await run_sync(
             self._authorship.after_look,
             known,

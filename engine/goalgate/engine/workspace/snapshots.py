@@ -20,6 +20,7 @@ from goalgate.engine.util.waiting import together
 from goalgate.engine.workspace.blob_store import BlobStore
 from goalgate.engine.workspace.file_modes import FileModes
 from goalgate.engine.workspace.git import Git
+from goalgate.engine.workspace.new_files import NewFiles
 from goalgate.engine.workspace.repository import Repository, RepositoryReader
 from goalgate.engine.workspace.spelling import may_have_other_spellings, spelling_check
 from goalgate.engine.workspace.trees import EMPTY_TREE, Trees
@@ -57,6 +58,7 @@ class Snapshots(Trees):
         self._permissions = FileModes(workspace)
         self.blobs = BlobStore(self._folder / "vault")
         self._last: tuple[Repository, str] | None = None
+        self._new_files: NewFiles | None = None  # only a large index gains from it
         self._tracked_but_hidden: set[str] = set()  # ignore rules keep these out of the listing of new files
 
     async def take(self) -> Snapshot:
@@ -67,12 +69,9 @@ class Snapshots(Trees):
                 raise GitFailed(f"{self._workspace} is gone. Put it back")
             repository, head = await self._reader.read(self.skipped())
             git = self._open_index(repository, create=last is None)
-            changed = await self._changed_paths(git, repository)
-            if (
-                last is None
-                or last[0] is not repository
-                or any(path.endswith(".gitignore") for path in changed)
-            ):
+            is_known = last is not None and last[0] is repository
+            changed = await self._changed_paths(git, repository) if is_known else set()
+            if not is_known or any(path.endswith(".gitignore") for path in changed):
                 await self._follow_ignore_rules(git, repository)
                 changed = await self._changed_paths(git, repository)
                 last = None
@@ -80,7 +79,11 @@ class Snapshots(Trees):
             if self._tracked_but_hidden:
                 changed |= await anyio.to_thread.run_sync(self._files_among, self._tracked_but_hidden)
             self._permissions.note(changed)
-            tree = last[1] if last and not changed else await self._write_tree(git, repository, changed)
+            present = await anyio.to_thread.run_sync(self._files_among, changed) if changed else set()
+            gone = changed - present
+            tree = last[1] if last and not changed else await self._write_tree(git, repository, present, gone)
+            if self._new_files:
+                self._new_files.note_stored(present, gone)
             self._last = repository, tree
             return Snapshot(tree=tree, head=head)
 
@@ -116,7 +119,7 @@ class Snapshots(Trees):
         """Say whether this file, which must exist, is one that no snapshot would hold."""
         async with self._in_use:
             repository = self._last[0] if self._last else (await self._reader.read(self.skipped()))[0]
-            if path in repository.tracked:
+            if path in repository.tracked or (self._new_files and path in self._new_files.indexed):
                 return False
             listing = ("ls-files", "--cached", "--others", *self._excludes(repository))
             git = self._open_index(repository, create=False)
@@ -183,9 +186,12 @@ class Snapshots(Trees):
 
     async def _changed_paths(self, git: Git, repository: Repository) -> set[str]:
         entered: set[str] = set()
+        excludes = self._excludes(repository)
         while True:
             new, edited = await together(
-                git.paths("ls-files", "--others", *self._excludes(repository)),
+                self._new_files.find(git, excludes)
+                if self._new_files
+                else git.paths("ls-files", "--others", *excludes),
                 git.paths("diff-files", "--name-only", "--relative"),
             )
             nested_repositories = {path for path in new if path.endswith("/")}
@@ -202,19 +208,22 @@ class Snapshots(Trees):
     async def _follow_ignore_rules(self, git: Git, repository: Repository) -> None:
         ignored = await git.paths("ls-files", "--cached", "--ignored", *self._excludes(repository))
         await git.update_index("--force-remove", "--stdin", lines=ignored - repository.tracked)
-        unlisted = repository.tracked - await git.paths("ls-files")
+        indexed = await git.paths("ls-files")
+        is_large = len(repository.tracked) >= FEWEST_FOR_A_SPLIT_INDEX
+        self._new_files = NewFiles(self._workspace, repository.root, indexed) if is_large else None
+        unlisted = repository.tracked - indexed
         unlisted -= await git.paths("ls-files", "--others", *self._excludes(repository))
         self._tracked_but_hidden = unlisted | (ignored & repository.tracked)
 
-    async def _write_tree(self, git: Git, repository: Repository, changed: set[str]) -> str:
-        present = sorted(await anyio.to_thread.run_sync(self._files_among, changed))
-        await git.update_index("--force-remove", "--stdin", lines=changed.difference(present))
+    async def _write_tree(self, git: Git, repository: Repository, present: set[str], gone: set[str]) -> str:
+        await git.update_index("--force-remove", "--stdin", lines=gone)
         if len(present) >= _FEWEST_FOR_A_PACK:
             git = git.with_environment(GIT_CONFIG_PARAMETERS="'core.bigFileThreshold=1'")
         elif len(repository.tracked) >= FEWEST_FOR_A_SPLIT_INDEX:
             git = git.with_environment(GIT_CONFIG_PARAMETERS="'core.splitIndex=true'")
+        in_order = sorted(present)
         for start in range(0, len(present), _MOST_FOR_A_PACK):
-            batch = present[start : start + _MOST_FOR_A_PACK]
+            batch = in_order[start : start + _MOST_FOR_A_PACK]
             await git.update_index("--add", "--remove", "--replace", "--stdin", lines=batch)
         tree = (await git.output("write-tree")).decode().strip()
         if repository.root == self._workspace or tree == EMPTY_TREE:

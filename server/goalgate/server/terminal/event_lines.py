@@ -32,7 +32,7 @@ class EventLines:
                     self.line(f"turn {turn} of {turn + left}", "bold")
                     self.doing("working")
             case {"type": "tool", "status": "started", "name": name, "subject": subject}:
-                self.line(f"  {name} {headline(subject, 160)}", "cyan")
+                self.line(f"  {name} {headline(subject, 160)}".rstrip(), "cyan")
                 self.doing("working")
             case {"type": "tool", "status": "failed", "output": output} if output:
                 self.line(f"    {headline(output, 160)}", "yellow")

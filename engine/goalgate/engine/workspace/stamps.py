@@ -1,0 +1,11 @@
+"""What a file's status says of whether it has changed."""
+
+import os
+
+SETTLED_NS = 2 * 10**9  # a file that changed more lately may change again with no new time
+
+Stamp = tuple[int, int, int, int]  # no program can set a file's ctime back
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
