@@ -13,6 +13,7 @@ from goalgate.protocol.suggestions import SUGGESTED_MODELS
 RESULTS: list[type[types.Wire]] = [
     types.Reply,
     types.Setup,
+    types.GoalsAnswer,
     types.FileChange,
     types.LearnedFile,
     cron.CronJob,

@@ -11,7 +11,7 @@ from support.paths import ROOT
 
 
 def test_every_command_has_a_handler():
-    assert set(HANDLERS) == {command for command in COMMANDS if not command.is_cron}
+    assert set(HANDLERS) == {command for command in COMMANDS if command.needs_session}
 
 
 def test_the_generated_files_are_current():

@@ -31,6 +31,8 @@ export interface CronAdd {
   allowExisting?: boolean;
   knownFailures?: string[];
   passes?: number | null;
+  worktree?: boolean;
+  setup?: string | null;
   model?: string | null;
   effort?: "none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max" | null;
   mode?: "ask" | "edits" | "auto" | null;
@@ -57,6 +59,8 @@ export interface CronEdit {
   allowExisting?: boolean;
   knownFailures?: string[];
   passes?: number | null;
+  worktree?: boolean;
+  setup?: string | null;
   model?: string | null;
   effort?: "none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max" | null;
   mode?: "ask" | "edits" | "auto" | null;
@@ -216,6 +220,10 @@ export interface GoalSet {
   text: string;
   noBaseline?: boolean;
   trust?: boolean;
+  name?: string | null;
+  includeChanges?: boolean;
+  setup?: string | null;
+  worktree?: boolean;
   orSubgoal?: boolean;
 }
 
@@ -231,6 +239,99 @@ export interface GoalWait {
   pid: number;
   reason?: string;
 }
+
+export interface GoalsAdd {
+  maxTokens?: number | null;
+  maxCost?: number | null;
+  maxTime?: number | null;
+  gates?: GateSpec[];
+  maxTurns?: number | null;
+  protect?: string[];
+  allowNew?: boolean;
+  notify?: string | null;
+  effort?: "none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max" | null;
+  allowExisting?: boolean;
+  knownFailures?: string[];
+  passes?: number | null;
+  text: string;
+  noBaseline?: boolean;
+  trust?: boolean;
+  name?: string | null;
+  includeChanges?: boolean;
+  setup?: string | null;
+  after?: string | null;
+  mode?: "ask" | "edits" | "auto" | null;
+}
+
+export interface GoalsDiff {
+  name: string;
+}
+
+export interface GoalsDrop {
+  name: string;
+}
+
+export interface GoalsLand {
+  name: string;
+  force?: boolean;
+}
+
+export interface GoalsList {
+  all?: boolean;
+}
+
+export interface GoalsReply {
+  name: string;
+  text: string;
+}
+
+export interface GoalsReport {
+  name: string;
+  asJson?: boolean;
+}
+
+export interface GoalsResume {
+  name: string;
+}
+
+export interface GoalsRework {
+  name: string;
+}
+
+export interface GoalsRun {
+  jobs?: number;
+  maxCost?: number | null;
+  notify?: string | null;
+  mode?: "ask" | "edits" | "auto" | null;
+}
+
+export interface GoalsShow {
+  name: string;
+}
+
+export interface GoalsStart {
+  maxTokens?: number | null;
+  maxCost?: number | null;
+  maxTime?: number | null;
+  gates?: GateSpec[];
+  maxTurns?: number | null;
+  protect?: string[];
+  allowNew?: boolean;
+  notify?: string | null;
+  effort?: "none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max" | null;
+  allowExisting?: boolean;
+  knownFailures?: string[];
+  passes?: number | null;
+  text: string;
+  noBaseline?: boolean;
+  trust?: boolean;
+  name?: string | null;
+  includeChanges?: boolean;
+  setup?: string | null;
+  mode?: "ask" | "edits" | "auto" | null;
+}
+
+export type GoalsStep = object;
 
 export interface Handoff {
   model: string;
@@ -482,6 +583,12 @@ export interface Budget {
   maxTime: number | null;
 }
 
+export interface ChangedLines {
+  files: number;
+  added: number;
+  removed: number;
+}
+
 export interface Checkpoint {
   number: number;
   label: string;
@@ -537,6 +644,8 @@ export interface CronJob {
   knownFailures: string[];
   passes: number | null;
   maxTurns: number | null;
+  worktree: boolean;
+  setup: string | null;
   sandbox: boolean;
   runs: CronRun[];
 }
@@ -641,8 +750,9 @@ export interface GateEvent {
 
 export interface Goal {
   id: string;
+  name: string;
   text: string;
-  status: "active" | "waiting" | "paused" | "blocked" | "done";
+  status: "active" | "waiting" | "paused" | "blocked" | "done" | "queued";
   reason: string;
   turns: number;
   maxTurns: number;
@@ -661,6 +771,15 @@ export interface Goal {
   warnings: string[];
   question: string | null;
   stale: boolean;
+  branch: string | null;
+  worktree: string | null;
+  commit: string | null;
+  landed: boolean;
+  after: string | null;
+  dropped: boolean;
+  landingProblem: string | null;
+  sessionId: string | null;
+  changes: ChangedLines | null;
 }
 
 export interface GoalEvent {
@@ -668,6 +787,14 @@ export interface GoalEvent {
   time: number;
   type: "goal";
   goal: Goal | null;
+}
+
+export interface GoalsAnswer {
+  text: string;
+  ok: boolean;
+  goals: Goal[];
+  hasMore: boolean;
+  mayRework: string | null;
 }
 
 export interface Heartbeat {
@@ -910,6 +1037,19 @@ export interface Methods {
   "goalgate/subgoal/list": [SubgoalList & { sessionId: string }, Reply];
   "goalgate/subgoal/remove": [SubgoalRemove & { sessionId: string }, Reply];
   "goalgate/subgoal/clear": [SubgoalClear & { sessionId: string }, Reply];
+  "goalgate/goals/add": [GoalsAdd & { sessionId: string }, Reply];
+  "goalgate/goals/run": [GoalsRun & { sessionId: string }, Reply];
+  "goalgate/goals/step": [GoalsStep & { sessionId: string }, Reply];
+  "goalgate/goals/start": [GoalsStart & { sessionId: string }, Reply];
+  "goalgate/goals/list": [GoalsList & { sessionId: string }, Reply];
+  "goalgate/goals/show": [GoalsShow & { sessionId: string }, Reply];
+  "goalgate/goals/diff": [GoalsDiff & { sessionId: string }, Reply];
+  "goalgate/goals/report": [GoalsReport & { sessionId: string }, Reply];
+  "goalgate/goals/reply": [GoalsReply & { sessionId: string }, Reply];
+  "goalgate/goals/resume": [GoalsResume & { sessionId: string }, Reply];
+  "goalgate/goals/land": [GoalsLand & { sessionId: string }, Reply];
+  "goalgate/goals/rework": [GoalsRework & { sessionId: string }, Reply];
+  "goalgate/goals/drop": [GoalsDrop & { sessionId: string }, Reply];
   "goalgate/heartbeat/every": [HeartbeatSet & { sessionId: string }, Reply];
   "goalgate/heartbeat/status": [HeartbeatStatus & { sessionId: string }, Reply];
   "goalgate/heartbeat/pause": [HeartbeatPause & { sessionId: string }, Reply];
@@ -958,7 +1098,7 @@ export interface Methods {
 }
 
 export const COMMANDS = [
-  {"id": "goalgate.goal.set", "method": "goalgate/goal/set", "slash": "/goal", "usage": "/goal [--no-baseline] [--allow-existing] [--known-failure TEST] [--passes N] TEXT", "summary": "Set the session's goal and start its first turn. `/goal set TEXT` takes any text.", "takesText": true},
+  {"id": "goalgate.goal.set", "method": "goalgate/goal/set", "slash": "/goal", "usage": "/goal [--no-baseline] [--allow-existing] [--known-failure TEST] [--passes N] [--name NAME] [--include-changes] [--setup \"CMD\"] [--worktree] TEXT", "summary": "Set the session's goal and start its first turn. `/goal set TEXT` takes any text.", "takesText": true},
   {"id": "goalgate.goal.load", "method": "goalgate/goal/load", "slash": "/goal @", "usage": "/goal @FILE", "summary": "Set the goal from a file.", "takesText": true},
   {"id": "goalgate.goal.status", "method": "goalgate/goal/status", "slash": "/goal status", "usage": "/goal status", "summary": "Say where the goal stands.", "takesText": false},
   {"id": "goalgate.goal.show", "method": "goalgate/goal/show", "slash": "/goal show", "usage": "/goal show", "summary": "Show the goal with its criteria, contract and gates.", "takesText": false},
@@ -991,6 +1131,19 @@ export const COMMANDS = [
   {"id": "goalgate.subgoal.list", "method": "goalgate/subgoal/list", "slash": "/subgoal", "usage": "/subgoal", "summary": "List the subgoals.", "takesText": false},
   {"id": "goalgate.subgoal.remove", "method": "goalgate/subgoal/remove", "slash": "/subgoal remove", "usage": "/subgoal remove N", "summary": "Remove a subgoal by its number in the list.", "takesText": true},
   {"id": "goalgate.subgoal.clear", "method": "goalgate/subgoal/clear", "slash": "/subgoal clear", "usage": "/subgoal clear", "summary": "Remove every subgoal.", "takesText": false},
+  {"id": "goalgate.goals.add", "method": "goalgate/goals/add", "slash": "/goals add", "usage": "/goals add [--gate \"CMD\"] [--after NAME] [--protect PROTECT] [--mode MODE] [--effort EFFORT] [--notify NOTIFY] [--trust] [--allow-new] [--no-baseline] [--allow-existing] [--known-failure TEST] [--passes N] [--name NAME] [--include-changes] [--setup \"CMD\"] [--max-turns MAX_TURNS] [--max-tokens MAX_TOKENS] [--max-cost MAX_COST] [--max-time MAX_TIME] TEXT", "summary": "Queue a goal, to run in a worktree of its own. It starts nothing.", "takesText": true},
+  {"id": "goalgate.goals.run", "method": "goalgate/goals/run", "slash": "/goals run", "usage": "/goals run [--jobs N] [--notify TARGETS] [--mode MODE] [--max-cost DOLLARS]", "summary": "Run the queue, and carry on with the goals that were interrupted or answered.", "takesText": false},
+  {"id": "goalgate.goals.step", "method": "goalgate/goals/step", "slash": "/goals step", "usage": "/goals step", "summary": "Take one turn of this client's run of the queue. Keep as many of these going as the run has jobs.", "takesText": false},
+  {"id": "goalgate.goals.start", "method": "goalgate/goals/start", "slash": "/goals start", "usage": "/goals start TEXT", "summary": "Set a goal in a new worktree and session, and take no turn. `goal step` in that session takes one.", "takesText": true},
+  {"id": "goalgate.goals.list", "method": "goalgate/goals/list", "slash": "/goals list", "usage": "/goals list [--all]", "summary": "List the project's goals, with those that need you first.", "takesText": false},
+  {"id": "goalgate.goals.show", "method": "goalgate/goals/show", "slash": "/goals show", "usage": "/goals show NAME", "summary": "Show a goal with its criteria, gates and branch.", "takesText": true},
+  {"id": "goalgate.goals.diff", "method": "goalgate/goals/diff", "slash": "/goals diff", "usage": "/goals diff NAME", "summary": "Show what a goal has changed.", "takesText": true},
+  {"id": "goalgate.goals.report", "method": "goalgate/goals/report", "slash": "/goals report", "usage": "/goals report [--json] NAME", "summary": "Write a goal's report, in Markdown or JSON.", "takesText": true},
+  {"id": "goalgate.goals.reply", "method": "goalgate/goals/reply", "slash": "/goals reply", "usage": "/goals reply NAME TEXT", "summary": "Answer a goal's question, or tell its worker what to change. The queue then carries on with it.", "takesText": true},
+  {"id": "goalgate.goals.resume", "method": "goalgate/goals/resume", "slash": "/goals resume", "usage": "/goals resume NAME", "summary": "Have the queue carry on with a goal that is paused or stale, with new turns and retries.", "takesText": true},
+  {"id": "goalgate.goals.land", "method": "goalgate/goals/land", "slash": "/goals land", "usage": "/goals land [--force] NAME", "summary": "Rebase a goal onto your branch in another folder, run the gates there, and then fast-forward.", "takesText": true},
+  {"id": "goalgate.goals.rework", "method": "goalgate/goals/rework", "slash": "/goals rework", "usage": "/goals rework NAME", "summary": "Queue a goal again on the tip of your branch, with its work and with what stopped its landing.", "takesText": true},
+  {"id": "goalgate.goals.drop", "method": "goalgate/goals/drop", "slash": "/goals drop", "usage": "/goals drop NAME", "summary": "Free a goal's worktree and branch. Work that is not landed stays under a ref.", "takesText": true},
   {"id": "goalgate.heartbeat.every", "method": "goalgate/heartbeat/every", "slash": "/heartbeat every", "usage": "/heartbeat every INTERVAL [--if \"COMMAND\"] PROMPT", "summary": "Give the worker a recurring instruction. With `--if`, only when that command's output has changed.", "takesText": true},
   {"id": "goalgate.heartbeat.status", "method": "goalgate/heartbeat/status", "slash": "/heartbeat status", "usage": "/heartbeat status", "summary": "Show the heartbeat, and the time to the next.", "takesText": false},
   {"id": "goalgate.heartbeat.pause", "method": "goalgate/heartbeat/pause", "slash": "/heartbeat pause", "usage": "/heartbeat pause", "summary": "Pause the heartbeat.", "takesText": false},
@@ -1002,11 +1155,11 @@ export const COMMANDS = [
   {"id": "goalgate.jobs.kill", "method": "goalgate/jobs/kill", "slash": "/jobs kill", "usage": "/jobs kill ID", "summary": "Kill a job, with its children.", "takesText": true},
   {"id": "goalgate.detach", "method": "goalgate/detach", "slash": "/detach", "usage": "/detach", "summary": "Let the goal and the heartbeat go on after you leave.", "takesText": false},
   {"id": "goalgate.attach", "method": "goalgate/attach", "slash": "/attach", "usage": "/attach", "summary": "Take back `/detach`.", "takesText": false},
-  {"id": "goalgate.cron.add", "method": "goalgate/cron/add", "slash": "/cron add", "usage": "/cron add SCHEDULE [--name NAME] [--deliver TARGETS] [--tz ZONE] [--repeat N] [--goal] [--protect GLOB] [--model MODEL] [--effort LEVEL] [--mode MODE] [--if \"COMMAND\"] [--gate \"CMD\"] [--no-baseline] [--allow-existing] [--known-failure TEST] [--passes N] [--max-turns N] [--max-tokens N] [--max-cost DOLLARS] [--max-time DURATION] PROMPT", "summary": "Run a prompt on a schedule, in a fresh session each time.", "takesText": true},
+  {"id": "goalgate.cron.add", "method": "goalgate/cron/add", "slash": "/cron add", "usage": "/cron add SCHEDULE [--name NAME] [--deliver TARGETS] [--tz ZONE] [--repeat N] [--goal] [--protect GLOB] [--model MODEL] [--effort LEVEL] [--mode MODE] [--if \"COMMAND\"] [--gate \"CMD\"] [--no-baseline] [--worktree] [--setup \"CMD\"] [--allow-existing] [--known-failure TEST] [--passes N] [--max-turns N] [--max-tokens N] [--max-cost DOLLARS] [--max-time DURATION] PROMPT", "summary": "Run a prompt on a schedule, in a fresh session each time.", "takesText": true},
   {"id": "goalgate.cron.next", "method": "goalgate/cron/next", "slash": "/cron next", "usage": "/cron next [--tz ZONE] [--after ISO] [--count N] SCHEDULE", "summary": "Print when a schedule would fire.", "takesText": true},
   {"id": "goalgate.cron.list", "method": "goalgate/cron/list", "slash": "/cron list", "usage": "/cron list", "summary": "List the scheduled jobs.", "takesText": false},
   {"id": "goalgate.cron.show", "method": "goalgate/cron/show", "slash": "/cron show", "usage": "/cron show NAME", "summary": "Show a job with its last runs and deliveries.", "takesText": true},
-  {"id": "goalgate.cron.edit", "method": "goalgate/cron/edit", "slash": "/cron edit", "usage": "/cron edit [--schedule \"SCHEDULE\"] [--prompt \"PROMPT\"] [--deliver TARGETS] [--tz ZONE] [--repeat N] [--goal] [--protect GLOB] [--model MODEL] [--effort LEVEL] [--mode MODE] [--if \"COMMAND\"] [--gate \"CMD\"] [--no-baseline] [--allow-existing] [--known-failure TEST] [--passes N] [--max-turns N] [--max-tokens N] [--max-cost DOLLARS] [--max-time DURATION] [--unset OPTION] NAME", "summary": "Change what is given, from the next run on.", "takesText": true},
+  {"id": "goalgate.cron.edit", "method": "goalgate/cron/edit", "slash": "/cron edit", "usage": "/cron edit [--schedule \"SCHEDULE\"] [--prompt \"PROMPT\"] [--deliver TARGETS] [--tz ZONE] [--repeat N] [--goal] [--protect GLOB] [--model MODEL] [--effort LEVEL] [--mode MODE] [--if \"COMMAND\"] [--gate \"CMD\"] [--no-baseline] [--worktree] [--setup \"CMD\"] [--allow-existing] [--known-failure TEST] [--passes N] [--max-turns N] [--max-tokens N] [--max-cost DOLLARS] [--max-time DURATION] [--unset OPTION] NAME", "summary": "Change what is given, from the next run on.", "takesText": true},
   {"id": "goalgate.cron.run", "method": "goalgate/cron/run", "slash": "/cron run", "usage": "/cron run [--deliver TARGETS] NAME", "summary": "Run a job now, and wait for its end and each first delivery.", "takesText": true},
   {"id": "goalgate.cron.pause", "method": "goalgate/cron/pause", "slash": "/cron pause", "usage": "/cron pause NAME", "summary": "Start no more runs of a job.", "takesText": true},
   {"id": "goalgate.cron.resume", "method": "goalgate/cron/resume", "slash": "/cron resume", "usage": "/cron resume NAME", "summary": "Start a job again, from its next time.", "takesText": true},

@@ -3,9 +3,11 @@
 from typing import Literal
 
 from goalgate.protocol.types import Budget, Effort, Mode, Wire
+from goalgate.protocol.units import counted
 
 LOCAL, ORIGIN, ALL = "local", "origin", "all"
 DEFAULT_TIME_LIMIT = 3600.0
+QUEUE_TIME_LIMIT = 12 * 3600.0
 TEST_TERMS = ("no_baseline", "allow_existing", "known_failures", "passes")
 GOAL_TERMS = ("protect", "max_turns", "max_tokens", "max_cost", *TEST_TERMS)  # a run hands these to its goal
 
@@ -54,8 +56,18 @@ class CronJob(Budget):
     known_failures: tuple[str, ...] = ()
     passes: int | None = None
     max_turns: int | None = None
+    worktree: bool = False
+    setup: str | None = None
     sandbox: bool = False
     runs: tuple[CronRun, ...] = ()  # oldest first
+
+    @property
+    def runs_the_queue(self) -> bool:
+        return self.prompt.lower().split()[:2] == ["/goals", "run"]
+
+    @property
+    def time_limit(self) -> float:
+        return self.max_time or (QUEUE_TIME_LIMIT if self.runs_the_queue else DEFAULT_TIME_LIMIT)
 
 
 class CronReply(Wire):
@@ -64,3 +76,17 @@ class CronReply(Wire):
     text: str
     ok: bool = True
     jobs: tuple[CronJob, ...] = ()
+
+
+def delivery_line(delivery: DeliveryState) -> str:
+    then = (
+        "It will be tried again."
+        if delivery.retry_at
+        else f"It was given up after {counted(delivery.attempts, 'attempt')}."
+    )
+    return {
+        "pending": f"Delivery to {delivery.to} is under way.",
+        "sent": f"Sent to {delivery.to}.",
+        "failed": f"Delivery to {delivery.to} failed: {delivery.error.rstrip('.')}. {then}",
+        "unconfirmed": f"Delivery to {delivery.to} is unconfirmed: the server stopped as it sent.",
+    }[delivery.status]

@@ -13,7 +13,7 @@ from goalgate.protocol.units import DURATION_PATTERN
 
 _NEAR = 0.75  # two swapped letters in a word of four
 _RUN_FLAG = re.compile(r"\s(--(?:gate|notify|protect|allow-new|max-(?:turns|tokens|cost|time)))\b")
-_GOAL_FLAG = re.compile(r"\s(--(?:no-baseline|allow-existing|known-failure|passes))\b")
+_GOAL_FLAG = re.compile(r"\s(--(?:no-baseline|allow-existing|known-failure|passes|worktree))\b")
 _SOUND_LIKE_COMMANDS = {"abort", "cancel", "continue", "delete", "done", "end", "list", "reset", "start"}
 
 
@@ -150,7 +150,7 @@ def _read_options_first(command: type[Command], rest: str) -> dict[str, object]:
 
 def _build(command: type[Command], rest: str) -> Command:
     return _validated(
-        command, (read_shell_form if command.is_cron else _read_options_first)(command, rest), rest
+        command, (read_shell_form if command.reads_as_shell else _read_options_first)(command, rest), rest
     )
 
 

@@ -49,7 +49,7 @@ Mode = Annotated[Literal["ask", "edits", "auto"], BeforeValidator(fold_case)]
 EffortLevel = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 Effort = Annotated[EffortLevel, BeforeValidator(fold_case)]
 Role = Literal["worker", "judge", "delegate", "review", "compaction"]
-GoalStatus = Literal["active", "waiting", "paused", "blocked", "done"]
+GoalStatus = Literal["active", "waiting", "paused", "blocked", "done", "queued"]
 
 
 class Usage(Wire):
@@ -233,8 +233,15 @@ class Wait(Wire):
     until: float | None = None  # when a model that is out of service is tried again
 
 
+class ChangedLines(Wire):
+    files: int = 0
+    added: int = 0
+    removed: int = 0
+
+
 class Goal(Wire):
     id: str
+    name: str = ""  # by which the `goals` commands find it in its project
     text: str
     status: GoalStatus = "active"
     reason: str = ""
@@ -255,6 +262,16 @@ class Goal(Wire):
     warnings: tuple[str, ...] = ()  # of changes that may weaken a check, as the judge last got them
     question: str | None = None  # the worker's, while the goal is blocked for it
     stale: bool = False  # it is done, but the files are no longer those that were judged
+    branch: str | None = None  # of a goal in a worktree
+    worktree: str | None = None  # its folder, while that exists
+    commit: str | None = None  # of the tree that was last judged done
+    landed: bool = False
+    # Only the `goals` commands fill in the rest.
+    after: str | None = None  # the goal from whose branch it starts
+    dropped: bool = False
+    landing_problem: str | None = None  # why its last landing was refused
+    session_id: str | None = None
+    changes: ChangedLines | None = None
 
     @property
     def is_going(self) -> bool:
@@ -414,3 +431,13 @@ class Setup(Wire):
 class Reply(Wire):
     text: str
     state: State
+
+
+class GoalsAnswer(Wire):
+    """The answer to a `goals` command that names no session."""
+
+    text: str
+    ok: bool = True
+    goals: tuple[Goal, ...] = ()
+    has_more: bool = False  # the run of the queue awaits another step
+    may_rework: str | None = None  # the goal whose worker could mend what stopped a landing

@@ -8,6 +8,7 @@ from typing import Any
 
 from goalgate.engine.api.requests import Requests
 from goalgate.engine.api.session_handle import SessionHandle
+from goalgate.engine.commands.queue import serve_for_job
 from goalgate.engine.commands.table import Finish, Result, serve_in_session
 from goalgate.engine.config.home import Home
 from goalgate.engine.config.keys import secrets_in
@@ -16,6 +17,7 @@ from goalgate.engine.config.secrets import read_secrets
 from goalgate.engine.config.settings import load_settings
 from goalgate.engine.cron.scheduler import Scheduler
 from goalgate.engine.external_agents.link import LinkAgent
+from goalgate.engine.queue.queue import Queue
 from goalgate.engine.sessions.registry import SessionRegistry
 from goalgate.engine.sessions.shared import SharedParts, open_shared_parts
 from goalgate.engine.state.clients import Client
@@ -38,8 +40,9 @@ class Engine:
     def __init__(self, shared: SharedParts) -> None:
         self._shared = shared
         self._sessions = SessionRegistry(shared)
-        self._scheduler = Scheduler(self._sessions, shared, serve_in_session)
-        self._requests = Requests(self._sessions, self._scheduler, shared)
+        self._queue = Queue(self._sessions, shared, serve_in_session)
+        self._scheduler = Scheduler(self._sessions, shared, partial(serve_for_job, self._queue))
+        self._requests = Requests(self._sessions, self._scheduler, self._queue, shared)
         self.home, self.runtime = shared.home, shared.runtime
         # Editors watch the first two, and report their buffers to the third.
         self.gate_results, self.progress, self.editors = shared.gate_results, shared.progress, shared.editors
@@ -53,6 +56,7 @@ class Engine:
         for session_id in await self._shared.store.document_keys("notifying"):
             with suppress(Refused):
                 await self._sessions.find(session_id)
+        await self._queue.entries.load()
         await self._scheduler.start()
 
     async def start(self, client: Client, method: str, params: Mapping[str, Any]) -> Result | Finish:
@@ -114,6 +118,7 @@ class Engine:
         self._sessions.end_input(client)
 
     def lose(self, client: Client) -> None:
+        self._queue.lose(client)
         self._sessions.lose(client)
 
     def pause_goals(self) -> None:

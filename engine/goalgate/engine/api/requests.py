@@ -2,14 +2,17 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from goalgate.engine.commands.cron import CronCommands, list_jobs_after
 from goalgate.engine.commands.methods import named_workspace, serve_method
+from goalgate.engine.commands.queue import GoalsCommands
 from goalgate.engine.commands.table import Answer, Finish, Moved, Result, serve_in_session
 from goalgate.engine.cron.scheduler import Scheduler
+from goalgate.engine.queue.queue import Queue
 from goalgate.engine.sessions.messages import as_attachment
 from goalgate.engine.sessions.registry import SessionRegistry
 from goalgate.engine.sessions.session import Session
@@ -18,9 +21,10 @@ from goalgate.engine.state.clients import Client
 from goalgate.protocol import commands as c
 from goalgate.protocol import methods as m
 from goalgate.protocol.commands import COMMANDS, Command
+from goalgate.protocol.cron import CronReply
 from goalgate.protocol.errors import INVALID_PARAMS, METHOD_NOT_FOUND, Refused, explain_invalid
 from goalgate.protocol.slash import parse_slash
-from goalgate.protocol.types import Image, Reply
+from goalgate.protocol.types import GoalsAnswer, Image, Reply
 
 NO_STEERING = "Goalgate started this process, so it may look at goals but not steer them. Only the user can."
 _OPEN_TO_OUR_PROCESSES = (
@@ -38,10 +42,14 @@ _BRAKES = (c.Stop, c.GoalPause, c.JobsKill, c.Deny, c.HeartbeatPause, c.CronPaus
 _METHODS_THAT_STORE = (m.SessionNew, m.WorkspaceClear, m.WorkspaceTrust)
 _METHODS = {method.name: method for method in m.METHODS}
 _COMMANDS = {command.method(): command for command in COMMANDS}
+_Standalone = CronReply | GoalsAnswer
 
 
 class Requests:
-    def __init__(self, sessions: SessionRegistry, scheduler: Scheduler, shared: SharedParts) -> None:
+    def __init__(
+        self, sessions: SessionRegistry, scheduler: Scheduler, queue: Queue, shared: SharedParts
+    ) -> None:
+        self._queue = queue
         self._sessions = sessions
         self._scheduler = scheduler
         self._shared = shared
@@ -74,9 +82,9 @@ class Requests:
         self, client: Client, command: type[Command], params: Mapping[str, Any]
     ) -> Result | Finish:
         own_params = {key: value for key, value in params.items() if key != "sessionId"}
-        if command.is_cron and not params.get("sessionId"):
+        if not command.needs_session and not params.get("sessionId"):
             place = m.InWorkspace(cwd=own_params.pop("cwd", None))
-            return await self._cron(client, place, command.model_validate(own_params))
+            return await self._without_session(client, place, command.model_validate(own_params))
         session_id = m.InSession.model_validate(params).session_id
         return await self._send(client, session_id, command.model_validate(own_params))
 
@@ -103,10 +111,22 @@ class Requests:
         if not isinstance(what, _BRAKES):
             await self._writer.require_writable()
 
-    async def _cron(self, client: Client, place: m.InWorkspace, command: Command) -> Result | Finish:
+    async def _serve_anywhere(
+        self, client: Client, session: Session | None, folder: Callable[[], Path], command: Command
+    ) -> _Standalone | Callable[[], Awaitable[_Standalone]]:
+        if command.is_cron:
+            return await CronCommands(self._scheduler, client, session, folder).serve(command)
+        return await self._goals(client, session, folder()).serve(command)
+
+    def _goals(self, client: Client, session: Session | None, folder: Path) -> GoalsCommands:
+        return GoalsCommands(self._queue, client, session, self._shared.checkouts.at(folder))
+
+    async def _without_session(
+        self, client: Client, place: m.InWorkspace, command: Command
+    ) -> Result | Finish:
         await self._admit(client, command)
-        commands = CronCommands(self._scheduler, client, None, partial(named_workspace, client, place))
-        answer, mark = await commands.serve(command), 0 if command.only_shows else None
+        answer = await self._serve_anywhere(client, None, partial(named_workspace, client, place), command)
+        mark = 0 if command.only_shows else None
 
         async def finish() -> Result:
             reply = await answer() if callable(answer) else answer
@@ -115,9 +135,16 @@ class Requests:
 
         return finish if callable(answer) else await self._unless_delayed(finish, mark)
 
-    async def _cron_in(self, session: Session, client: Client, command: Command) -> Answer:
-        commands = CronCommands(self._scheduler, client, session, lambda: session.record.workspace)
-        if not callable(answer := await commands.serve(command)):
+    async def _serve_in(self, session: Session, client: Client, command: Command) -> Answer:
+        if isinstance(command, c.GoalSet) and command.worktree:
+            return await self._goals(client, session, session.record.workspace).set_in_worktree(command)
+        if isinstance(command, c.Stop) and self._queue.stop_runs(session):
+            session.stop()
+            return "The queue is stopped. /goals run carries on."
+        if command.needs_session:
+            return await serve_in_session(session, client, command)
+        answer = await self._serve_anywhere(client, session, lambda: session.record.workspace, command)
+        if not callable(answer):
             return answer.text
 
         async def text() -> str:
@@ -148,7 +175,7 @@ class Requests:
             elif isinstance(what, str):
                 answer = session.messages.send(client, what, context, images)
             else:
-                answer = await (self._cron_in if what.is_cron else serve_in_session)(session, client, what)
+                answer = await self._serve_in(session, client, what)
         if _is_for_the_goal(what):
             session.turns.attach(as_attachment(context), images)
         session.changed()

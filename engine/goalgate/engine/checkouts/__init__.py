@@ -1,1 +1,1 @@
-"""Projects, their checkouts, and who works in each. Worktrees belong here."""
+"""Projects, their checkouts, and who works in each. Worktrees and landing are here too."""

@@ -1,13 +1,19 @@
 """A folder of a project in which work is done. It owns its shells, its snapshots and its lease."""
 
+import os
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from anyio.to_thread import run_sync
+
+from goalgate.engine.checkouts.isolation import Isolation
 from goalgate.engine.checkouts.lease import Lease, Leases
+from goalgate.engine.checkouts.preparation import layer_search_path
 from goalgate.engine.checkouts.project import Project
-from goalgate.engine.config.home import Home
+from goalgate.engine.config.home import Home, short_digest
 from goalgate.engine.config.project_file import FILE_NAME, ProjectFile, Untrusted, read_project_file
 from goalgate.engine.config.settings import Settings, load_settings
 from goalgate.engine.gates.results import GateResults
@@ -51,7 +57,31 @@ class Checkout:
         return Project.around(self.folder, self._grants)
 
     def shell(self, environment: Mapping[str, str], settings: Settings, read_only: ReadOnlyPaths) -> Shell:
-        return self._shells.shell(self.folder, environment, settings, read_only)
+        if not (isolation := self.isolation):
+            return self._shells.shell(self.folder, environment, settings, read_only)
+        shell = self._shells.shell(self.folder, isolation.variables(environment), settings, read_only)
+        if shell.sandbox:
+            shell.sandbox.also_readable = (*isolation.borrowed, isolation.top.parent)
+            shell.sandbox.also_writable = tuple(isolation.layers.values())
+        return shell
+
+    @property
+    def isolation(self) -> Isolation | None:
+        """None for a folder of the user's own."""
+        return Isolation.around(self.folder, self._shells.home)
+
+    @property
+    def users_folder(self) -> Path:
+        """The folder that this one stands for."""
+        isolation = self.isolation
+        return isolation.source / self.folder.relative_to(isolation.top) if isolation else self.folder
+
+    async def isolate(self, environment: Mapping[str, str]) -> None:
+        """A client may bring another active environment than the one that the worktree was made for."""
+        isolation = self.isolation
+        if isolation and environment.get("PATH", os.defpath) not in isolation.search_paths:
+            await run_sync(layer_search_path, isolation, environment)
+            isolation.save()
 
     async def shell_without_goal(self, environment: Mapping[str, str]) -> Shell:
         """Raises Refused if a sandbox is asked for and cannot be had."""
@@ -59,6 +89,7 @@ class Checkout:
         async def read_only() -> list[str]:
             return [FILE_NAME]
 
+        await self.isolate(environment)
         shell = self.shell(environment, load_settings(self._shells.home.config_file, environment), read_only)
         if shell.sandbox:
             await shell.sandbox.require()
@@ -67,7 +98,11 @@ class Checkout:
     def trusted_project_file(self, trust_once: bool = False) -> ProjectFile:
         """Read goalgate.toml, or raise Untrusted. The results of gates that have left it are cleared."""
         file = read_project_file(self.folder)
-        if file.gates and not trust_once and not self.project.is_granted(self.folder, "trust", file.digest()):
+        if (
+            file.commands
+            and not trust_once
+            and not self.project.is_granted(self.folder, "trust", file.digest())
+        ):
             raise Untrusted(self.folder, file)
         self.gate_results.follow_project_file(self.folder, {gate.command for gate in file.gates})
         return file
@@ -103,3 +138,12 @@ class Checkouts:
                 folder, snapshots, lease, self._gate_results, self._shells, self._grants, self.private_files
             )
         return self._known[folder]
+
+    def forget(self, top: Path) -> None:
+        """Free all that is kept for the folders of a worktree that goes."""
+        for folder in [folder for folder in self._known if folder.is_relative_to(top)]:
+            del self._known[folder]
+            self._gate_results.clear(folder)
+            for own in (self._home.snapshots, self._home.state / "scratch"):
+                shutil.rmtree(own / short_digest(folder), ignore_errors=True)
+            shutil.rmtree(self._gate_results.log_folder(folder), ignore_errors=True)

@@ -11,7 +11,7 @@ from goalgate.engine.util.text import cut_middle
 from goalgate.protocol import commands as c
 from goalgate.protocol.errors import Refused
 
-_LONGEST_DIFF = 200_000
+LONGEST_DIFF = 200_000
 
 
 @handles(c.GoalDiff)
@@ -26,7 +26,7 @@ async def diff(session: Session, client: Client, command: c.GoalDiff) -> Answer:
         if not number and (scope := session.inspector.scope):
             trees = scope.attempt.state.baseline or before.tree, (await scope.take()).tree
         patch = await checkpoints.snapshots.diff(*trees, "--patch", "--find-renames")
-        return cut_middle(patch.rstrip("\n"), _LONGEST_DIFF) or "No file has changed."
+        return cut_middle(patch.rstrip("\n"), LONGEST_DIFF) or "No file has changed."
 
     return show
 

@@ -40,10 +40,14 @@ _COPIED = (
     "max_tokens",
     "max_cost",
     "max_time",
+    "worktree",
+    "setup",
     *TEST_TERMS,
 )
 _CLEARED_BY = {
-    "goal": ("goal", "gates", *GOAL_TERMS),
+    "goal": ("goal", "gates", "worktree", "setup", *GOAL_TERMS),
+    "worktree": ("worktree", "setup"),
+    "setup": ("setup",),
     "gate": ("gates",),
     "protect": ("protect",),
     "effort": ("effort",),
@@ -153,7 +157,14 @@ class CronCommands:
         changed = job.model_copy(update=changes)
         if changed.no_baseline and (changed.allow_existing or changed.known_failures):
             raise Refused(NEEDS_A_BASELINE)
-        if terms.goal or terms.gates or terms.protect or changes.keys() & TEST_TERMS:
+        if changed.setup and not changed.worktree:
+            raise Refused("--setup prepares a worktree. Add --worktree.")
+        is_goal = terms.goal or terms.gates or terms.protect or terms.worktree or changes.keys() & TEST_TERMS
+        if changed.queue_run and (
+            is_goal or job.goal or terms.max_turns or terms.max_tokens or terms.max_cost
+        ):
+            raise Refused('Each queued goal has its own terms. For one cap on all: "/goals run --max-cost 5"')
+        if is_goal:
             changes["goal"] = True
             self._shared.checkouts.at(Path(job.cwd)).trusted_project_file()
         elif not job.goal and (terms.max_turns or terms.max_tokens or terms.max_cost):

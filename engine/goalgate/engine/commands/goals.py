@@ -1,10 +1,9 @@
 """`/goal` and `/subgoal`."""
 
-import secrets
-
 import anyio
 
 from goalgate.engine.agent.draft import draft_goal
+from goalgate.engine.checkouts.goal_names import choose_name, names_in_use
 from goalgate.engine.checkouts.inherited_changes import refuse_inherited_changes
 from goalgate.engine.commands.notify import notify_targets, set_notify
 from goalgate.engine.commands.picking import NO_GOAL, pick, require_unfinished
@@ -15,20 +14,17 @@ from goalgate.engine.commands.protect import (
     unmatched_globs,
 )
 from goalgate.engine.commands.table import Answer, handles
-from goalgate.engine.commands.terms import require_baseline, specs_for
+from goalgate.engine.commands.terms import plan_goal, require_baseline, specs_for
 from goalgate.engine.config.goal_file import read_goal_file
-from goalgate.engine.config.project_file import ProjectFile
 from goalgate.engine.gates.results import PROTECTION
 from goalgate.engine.goal import signals
 from goalgate.engine.goal.machine import advance
 from goalgate.engine.goal.state import GoalState, with_gates
 from goalgate.engine.judge.judge import require_fit
-from goalgate.engine.protect.rules import read_glob, with_rules
 from goalgate.engine.sessions.inbox import Priority, TurnRequest
+from goalgate.engine.sessions.readiness import require_ready, require_sandbox
 from goalgate.engine.sessions.session import ASKER_GONE, Session
 from goalgate.engine.state.clients import Client
-from goalgate.engine.state.goals import Goal
-from goalgate.engine.state.usage import obstacle
 from goalgate.engine.util.redaction import redacted
 from goalgate.protocol import commands as c
 from goalgate.protocol.describe import (
@@ -40,7 +36,7 @@ from goalgate.protocol.describe import (
     numbered,
 )
 from goalgate.protocol.errors import Refused
-from goalgate.protocol.types import Criterion, GateResult, GateSpec, Protect
+from goalgate.protocol.types import Criterion, GateSpec
 
 
 @handles(c.GoalSet)
@@ -56,16 +52,20 @@ async def set_goal(session: Session, client: Client, command: c.GoalSet) -> Answ
             f'This session already has a goal ({first.status}): "{headline(first.text)}". '
             "Add to it with /subgoal TEXT, or drop it with /goal clear."
         )
-    draft, goal = session.goal.current.draft.model_copy(), _from_draft(session, command, project_file)
+    if command.setup or command.include_changes:
+        raise Refused("--setup and --include-changes are for a goal in a worktree. Add --worktree.")
+    draft = session.goal.current.draft.model_copy()
+    goal = plan_goal(command, draft, project_file, session.settings.read(), session.checkout)
+    goal.name = choose_name(command.goal_name, goal.text, await names_in_use(session.checkout, shared.store))
     attempt = goal.new_attempt(session.id, record.workspace)
     require_baseline(attempt.state)
-    notify = notify_targets(session, command.notify) if command.notify else record.notify
+    notify = notify_targets(session.shared.home, command.notify) if command.notify else record.notify
     if conflict := session.conflicting_goal():  # what its worker is doing now has not been left behind
         raise Refused(conflict)
     await refuse_inherited_changes(goal.protect, session.checkout, shared.store, shared.home)
     unmatched = await unmatched_globs(session, goal.protect)
-    await _require_sandbox(session)
-    _require_ready(session, attempt.state)
+    await require_sandbox(session)
+    require_ready(session, attempt.state)
     require_fit(attempt.state, session.models.endpoint("judge"))
     if session.goal.unfinished or session.goal.current.draft != draft:  # another client was quicker
         return await set_goal(session, client, command)
@@ -77,29 +77,6 @@ async def set_goal(session: Session, client: Client, command: c.GoalSet) -> Answ
     if unmatched:
         session.journal.notice(unmatched)
     return session.ask_step(client)
-
-
-def _from_draft(session: Session, command: c.GoalSet, project_file: ProjectFile) -> Goal:
-    """The command's terms win over the draft's, and those over goalgate.toml and the settings."""
-    draft, settings, workspace = session.goal.current.draft, session.settings.read(), session.record.workspace
-    gates = with_gates((), [*project_file.gates, *(gate.spec() for gate in draft.gates), *command.gates])
-    gates = with_gates(gates, specs_for(command, gates))
-    for gate in gates:  # with no baseline, only this can tell that fewer tests run after the first turn
-        earlier: list[GateResult] = [old for old in draft.gates if old.command == gate.command]
-        if red := session.checkout.gate_results.red.get((workspace, gate.command)):
-            earlier.append(red.result)
-        gate.most_tests_run = max((run.tests_run or 0 for run in earlier), default=0)
-    from_file = [Protect(glob=read_glob(glob, workspace)) for glob in project_file.protect]
-    return Goal(
-        id=secrets.token_hex(6),
-        text=command.text.strip(),
-        gates=gates,
-        protect=rules_for(command, with_rules(from_file, draft.protect), workspace),
-        budget=command.over(draft.budget.over(settings.budget())),
-        max_turns=command.max_turns or settings.max_turns,
-        skips_baseline=command.no_baseline,
-        attachments=draft.attachments,
-    )
 
 
 @handles(c.GoalLoad)
@@ -130,14 +107,14 @@ async def pause(session: Session, client: Client, command: c.GoalPause) -> Answe
 
 @handles(c.GoalResume)
 async def resume(session: Session, client: Client, command: c.GoalResume) -> Answer:
-    await _require_sandbox(session)
+    await require_sandbox(session)
     await refuse_undecided_changes(session)
     goal = await _resumable(session)
     specs = (*command.gates, *specs_for(command, with_gates(goal.gates, command.gates)))
     require_baseline(goal, specs)
-    _require_ready(session, goal.model_copy(update={"budget": command.over(goal.budget)}))
+    require_ready(session, goal.model_copy(update={"budget": command.over(goal.budget)}))
     if command.notify:
-        set_notify(session, notify_targets(session, command.notify))
+        set_notify(session, notify_targets(session.shared.home, command.notify))
     if goal.stale:
         session.goal.apply(signals.Reopened())
     if command.protect or command.allow_new:
@@ -190,7 +167,7 @@ async def step(session: Session, client: Client, command: c.GoalStep) -> Answer:
         return once_woken
     if goal.status != "active":
         raise Refused(f"The goal is {goal.status}, so it takes no step until /goal resume. {goal.reason}")
-    _require_ready(session, None)  # a limit that is reached by now pauses it
+    require_ready(session, None)  # a limit that is reached by now pauses it
     return session.ask_step(client, Priority.CONTINUATION)
 
 
@@ -274,17 +251,3 @@ def _subgoals(goal: GoalState | None) -> list[Criterion]:
 def _subgoal_list(session: Session) -> str:
     lines = numbered(f"[{subgoal.id}] {subgoal.text}" for subgoal in _subgoals(session.goal.state))
     return lines or "There are no subgoals. /subgoal TEXT adds one to a goal."
-
-
-async def _require_sandbox(session: Session) -> None:
-    if sandbox := session.tools.shell().sandbox:
-        await sandbox.require()
-
-
-def _require_ready(session: Session, goal: GoalState | None) -> None:
-    """Find out now, and not after a turn, what would keep the goal from running."""
-    if conflict := session.conflicting_goal():
-        raise Refused(conflict)
-    for endpoint in (session.models.endpoint("worker"), session.models.endpoint("judge")):
-        if goal and (reason := obstacle(endpoint, goal, session.settings.read(), session.shared.spending)):
-            raise Refused(reason)

@@ -93,7 +93,10 @@ async def _serve_in_checkout(
             checkout.gate_results.clear(checkout.folder)
             return {}
         case m.WorkspaceTrust():
-            return {"gates": [gate.to_json() for gate in checkout.trust_project_file(request.digest).gates]}
+            file = checkout.trust_project_file(request.digest)
+            return {"gates": [gate.to_json() for gate in file.gates]} | (
+                {"setup": file.setup} if file.setup else {}
+            )
         case m.WorkspaceLearned():
             library = Library(shared.home, checkout.folder, client.environment)
             return {"files": [file.to_json() for file in library.files()]}

@@ -1,19 +1,19 @@
 """`/goal notify`."""
 
 from goalgate.engine.commands.table import Answer, handles
-from goalgate.engine.cron.wording import delivery_line
+from goalgate.engine.config.home import Home
 from goalgate.engine.delivery.destinations import destinations, read_channels, read_targets
 from goalgate.engine.sessions.session import Session
 from goalgate.engine.state.clients import Client
 from goalgate.protocol import commands as c
-from goalgate.protocol.cron import LOCAL, ORIGIN
+from goalgate.protocol.cron import LOCAL, ORIGIN, delivery_line
 
 
 @handles(c.GoalNotify)
 async def notify(session: Session, client: Client, command: c.GoalNotify) -> Answer:
     record, outbox = session.record, session.shared.outbox
     if command.targets:
-        set_notify(session, notify_targets(session, command.targets))
+        set_notify(session, notify_targets(session.shared.home, command.targets))
     places = ", ".join(map(str, destinations(record.notify, None, read_channels(session.shared.home))))
     said = (
         f"The end of this session's goals is sent to: {places}."
@@ -31,9 +31,9 @@ async def notify(session: Session, client: Client, command: c.GoalNotify) -> Ans
     return once_tried
 
 
-def notify_targets(session: Session, typed: str) -> tuple[str, ...]:
+def notify_targets(home: Home, typed: str) -> tuple[str, ...]:
     """The origin is this session, which hears of it anyway."""
-    targets = read_targets(typed, read_channels(session.shared.home), has_origin=True)
+    targets = read_targets(typed, read_channels(home), has_origin=True)
     return tuple(target for target in targets if target not in (LOCAL, ORIGIN))
 
 

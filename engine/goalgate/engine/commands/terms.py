@@ -1,17 +1,49 @@
-"""The terms on old failures and flakes, which a goal's command sets on each of its gates."""
+"""The terms of a goal, from its command, its draft, goalgate.toml and the settings."""
 
+import secrets
 from collections.abc import Iterable
 
+from goalgate.engine.checkouts.checkout import Checkout
+from goalgate.engine.commands.protect import rules_for
+from goalgate.engine.config.project_file import ProjectFile
+from goalgate.engine.config.settings import Settings
 from goalgate.engine.goal.state import GateState, GoalState, with_gates
+from goalgate.engine.protect.rules import read_glob, with_rules
+from goalgate.engine.state.goals import Goal
 from goalgate.protocol import commands as c
 from goalgate.protocol.describe import headline
 from goalgate.protocol.errors import Refused
-from goalgate.protocol.types import GateSpec
+from goalgate.protocol.types import GateResult, GateSpec, Protect
 
 NEEDS_A_BASELINE = (
     "--allow-existing and --known-failure need the baseline, so they cannot go with --no-baseline. Leave "
     "one out."
 )
+
+
+def plan_goal(
+    command: c.NewGoalTerms, draft: Goal, project_file: ProjectFile, settings: Settings, checkout: Checkout
+) -> Goal:
+    """The command's terms win over the draft's, and those over goalgate.toml and the settings."""
+    workspace = checkout.folder
+    gates = with_gates((), [*project_file.gates, *(gate.spec() for gate in draft.gates), *command.gates])
+    gates = with_gates(gates, specs_for(command, gates))
+    for gate in gates:  # with no baseline, only this can tell that fewer tests run after the first turn
+        earlier: list[GateResult] = [old for old in draft.gates if old.command == gate.command]
+        if red := checkout.gate_results.red.get((workspace, gate.command)):
+            earlier.append(red.result)
+        gate.most_tests_run = max((run.tests_run or 0 for run in earlier), default=0)
+    from_file = [Protect(glob=read_glob(glob, workspace)) for glob in project_file.protect]
+    return Goal(
+        id=secrets.token_hex(6),
+        text=command.text.strip(),
+        gates=gates,
+        protect=rules_for(command, with_rules(from_file, draft.protect), workspace),
+        budget=command.over(draft.budget.over(settings.budget())),
+        max_turns=command.max_turns or settings.max_turns,
+        skips_baseline=command.no_baseline,
+        attachments=draft.attachments,
+    )
 
 
 def specs_for(terms: c.GoalTerms, gates: Iterable[GateState]) -> tuple[GateSpec, ...]:

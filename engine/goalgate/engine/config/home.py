@@ -22,6 +22,8 @@ class Home:
         self.chat_history = state / "chat-history"
         self.snapshots = state / "snapshots"
         self.outputs = state / "outputs"
+        self.worktrees = state / "worktrees"
+        self.kept = state / "kept"
         self.writes = state / "writes"
         self.key = short_digest(state)
 

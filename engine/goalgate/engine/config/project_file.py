@@ -8,15 +8,21 @@ from pydantic import Field
 from goalgate.engine.config.settings import Table, read_toml
 from goalgate.protocol.describe import numbered
 from goalgate.protocol.errors import Refused
-from goalgate.protocol.types import GateSpec
+from goalgate.protocol.types import GateSpec, Text
 
 FILE_NAME = "goalgate.toml"
 
 
 class ProjectFile(Table):
+    setup: Text | None = None
+    """A command that prepares each new [worktree](queue.md#what-a-worktree-gets)"""
     protect: list[str] = Field(default_factory=list)
     """Globs of [protected files](protection.md)"""
     gates: list[GateSpec] = Field(default_factory=list)
+
+    @property
+    def commands(self) -> list[str]:
+        return [*filter(None, [self.setup]), *(gate.command for gate in self.gates)]
 
     def digest(self) -> str:
         """Of what the file means, so that comments and line ends do not end the trust."""
@@ -26,7 +32,7 @@ class ProjectFile(Table):
 class Untrusted(Refused):
     def __init__(self, workspace: Path, project: ProjectFile) -> None:
         self.workspace, self.digest = workspace, project.digest()
-        commands = numbered(gate.command for gate in project.gates)
+        commands = numbered(project.commands)
         self.question = (
             f"{workspace / FILE_NAME} is new or has changed, and would run these commands:\n{commands}"
         )

@@ -9,12 +9,11 @@ from goalgate.engine.config.home import Home
 from goalgate.engine.config.settings import load_settings
 from goalgate.engine.cron.job import Job
 from goalgate.engine.cron.schedule import iso
-from goalgate.engine.cron.wording import delivery_line
 from goalgate.engine.delivery.destinations import Channels, channel_problem, destinations, read_channels
 from goalgate.engine.delivery.outbox import Delivery
 from goalgate.engine.delivery.senders import url_service
 from goalgate.engine.models.endpoints import MissingKey, find_endpoint
-from goalgate.protocol.cron import ALL, LOCAL
+from goalgate.protocol.cron import ALL, LOCAL, delivery_line
 from goalgate.protocol.errors import Refused
 from goalgate.protocol.types import Role
 from goalgate.protocol.units import counted

@@ -4,7 +4,9 @@ from goalgate.engine.config.home import Home
 from goalgate.engine.config.secrets import unattended_environment
 from goalgate.engine.cron.schedule import Timing
 from goalgate.engine.delivery.destinations import Destination
+from goalgate.protocol.commands import GoalsRun
 from goalgate.protocol.cron import CronJob, CronRun
+from goalgate.protocol.slash import parse_slash
 from goalgate.protocol.types import Wire
 
 
@@ -45,6 +47,12 @@ class Job(CronJob):
             "GOALGATE_SANDBOX_NETWORK": "1" * self.sandbox_network,
         }
         return unattended_environment(home, self.path) | {name: value for name, value in own.items() if value}
+
+    @property
+    def queue_run(self) -> GoalsRun | None:
+        """Raises Refused for a slip in its options."""
+        command = parse_slash(self.prompt) if self.runs_the_queue else None
+        return command if isinstance(command, GoalsRun) else None
 
     def subject(self, run: CronRun) -> str:
         return f"job/{self.name}/{run.id}"

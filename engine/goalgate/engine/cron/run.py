@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from goalgate.engine.agent.loop import NO_FINAL_REPLY
@@ -10,17 +9,18 @@ from goalgate.engine.cron.job import Claim, Job, Outcome
 from goalgate.engine.delivery.destinations import destinations, read_channels, url_form
 from goalgate.engine.goal.reasons import LAST_WORDS
 from goalgate.engine.goal_runner.report import write_report
+from goalgate.engine.queue.run import ServeCommand
 from goalgate.engine.sessions.registry import SessionRegistry
 from goalgate.engine.sessions.session import Session
 from goalgate.engine.sessions.shared import SharedParts
 from goalgate.engine.state.clients import Client
 from goalgate.engine.util.text import cut_middle, fenced
 from goalgate.protocol import commands as c
-from goalgate.protocol.cron import DEFAULT_TIME_LIMIT, GOAL_TERMS
+from goalgate.protocol.cron import GOAL_TERMS
 from goalgate.protocol.describe import goal_news, headline
 from goalgate.protocol.errors import Refused
 from goalgate.protocol.stepping import commands_to_pursue
-from goalgate.protocol.types import GateSpec
+from goalgate.protocol.types import GateSpec, GoalsAnswer
 from goalgate.protocol.units import format_duration
 
 _CONDITION_TIMEOUT = 60.0
@@ -29,9 +29,6 @@ _UNATTENDED = "This is a scheduled job. Nobody is there to answer a question."
 _CARRY_ON = "Carry on with these results. Your earlier replies were not sent."
 _FOR_A_PHONE = "Your final reply is sent to a chat and read on a phone: keep it short, in plain text."
 _FOR_A_FILE = "Your final reply is saved as a Markdown file and read later: make it complete."
-
-# It returns the command's answer, or a function that waits for it.
-ServeCommand = Callable[[Session, Client, c.Command], Awaitable[object]]
 
 
 class Run:
@@ -71,9 +68,11 @@ class Run:
         return session
 
     async def perform(self, session: Session) -> Outcome:
-        limit = self._job.max_time or DEFAULT_TIME_LIMIT
+        limit = self._job.time_limit
         async with self._shared.runtime.clock.move_on_after(limit):
             try:
+                if command := self._for_the_queue():
+                    return _of_queue(await self._serve(session, self._client, command))
                 return await (self._pursue_goal(session) if self._job.goal else self._take_turn(session))
             except Exception as error:
                 return failure(str(self._shared.runtime.as_refusal(error)))
@@ -88,6 +87,13 @@ class Run:
             for job in session.jobs.running:
                 session.jobs.kill(job)
             session.leave(self._client)
+
+    def _for_the_queue(self) -> c.Command | None:
+        job = self._job
+        if not job.worktree:
+            return job.queue_run
+        terms = job.model_dump(include={"gates", "setup", *GOAL_TERMS})
+        return c.GoalsAdd(text="\n\n".join(filter(None, [job.prompt, self._news])), **terms)
 
     async def _take_turn(self, session: Session) -> Outcome:
         channels = read_channels(self._shared.home)
@@ -138,6 +144,12 @@ class Run:
 
 def failure(reason: str, more: str = "") -> Outcome:
     return Outcome(failed=True, text=f"{reason}\n\n{more}".strip(), cause=_without_figures(reason))
+
+
+def _of_queue(answer: object) -> Outcome:
+    assert isinstance(answer, GoalsAnswer)
+    unfinished = ", ".join(goal.name for goal in answer.goals if goal.status != "done")
+    return Outcome(failed=not answer.ok, text=answer.text, cause=unfinished)
 
 
 def _without_figures(text: str) -> str:

@@ -13,8 +13,9 @@ import anyio
 from goalgate.engine.checkouts.project import working_tree
 from goalgate.engine.cron.job import Claim, Job, Outcome
 from goalgate.engine.cron.results import drop_old_runs, settle
-from goalgate.engine.cron.run import Run, ServeCommand, failure
+from goalgate.engine.cron.run import Run, failure
 from goalgate.engine.delivery.destinations import Destination
+from goalgate.engine.queue.run import ServeCommand
 from goalgate.engine.sessions.registry import SessionRegistry
 from goalgate.engine.sessions.shared import SharedParts
 from goalgate.engine.util.waiting import Signal
@@ -140,12 +141,13 @@ class Scheduler:
     async def _await_turn(self, job: Job, is_scheduled: bool, turn: AsyncExitStack) -> None:
         is_late = is_scheduled and self._runtime.clock.now() - (job.next_at or 0) > LATE_SECONDS
         workspace = Path(job.cwd)
-        if job.goal:
+        is_in_place = job.goal and not job.worktree
+        if is_in_place:
             await turn.enter_async_context(self._working_trees[working_tree(workspace)])
             await self.shared.checkouts.at(workspace).lease.wait_until_free()
         if is_late:
             await turn.enter_async_context(self._late)
-        if job.goal:
+        if is_in_place:
             await self.shared.checkouts.at(workspace).lease.wait_until_free()
 
     def _claim_if_due(self, job: Job) -> Claim | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from goalgate.engine.cron.job import Job
 from goalgate.engine.cron.schedule import iso
 from goalgate.engine.delivery.destinations import Channels, destinations
-from goalgate.protocol.cron import ALL, DEFAULT_TIME_LIMIT, CronJob, CronRun, DeliveryState
+from goalgate.protocol.cron import ALL, CronJob, CronRun, delivery_line
 from goalgate.protocol.describe import headline
 from goalgate.protocol.units import counted, format_dollars, format_duration
 
@@ -44,7 +44,7 @@ def plan(job: Job, channels: Channels) -> str:
 
 def job_in_full(job: CronJob, its_plan: str) -> str:
     limits = [
-        format_duration(job.max_time or DEFAULT_TIME_LIMIT),
+        format_duration(job.time_limit),
         job.max_turns and counted(job.max_turns, "turn"),
         job.max_tokens and counted(job.max_tokens, "token"),
         job.max_cost and format_dollars(job.max_cost),
@@ -57,6 +57,7 @@ def job_in_full(job: CronJob, its_plan: str) -> str:
         "Excused": ", ".join([*["what fails before any work"] * job.allow_existing, *job.known_failures]),
         "Passes in a row": job.passes,
         "Baseline": "none" if job.no_baseline else "",
+        "Worktree": job.worktree and f"a new one for each run, set up by {job.setup or 'goalgate.toml'}",
         "Protected": ", ".join(job.protect),
         "Runs in": f"{job.cwd}, with {job.model}{f' at effort {job.effort}' if job.effort else ''}, "
         f"in mode {job.mode}{', in the sandbox' * job.sandbox}",
@@ -72,17 +73,3 @@ def run_lines(run: CronRun, tz: str) -> Iterable[str]:
     yield from [f"  Session {run.session_id}"] * bool(run.session_id)
     yield from ["  Not sent, since it failed as the run before did."] * run.withheld
     yield from (f"  {delivery_line(delivery)}" for delivery in run.deliveries)
-
-
-def delivery_line(delivery: DeliveryState) -> str:
-    then = (
-        "It will be tried again."
-        if delivery.retry_at
-        else f"It was given up after {counted(delivery.attempts, 'attempt')}."
-    )
-    return {
-        "pending": f"Delivery to {delivery.to} is under way.",
-        "sent": f"Sent to {delivery.to}.",
-        "failed": f"Delivery to {delivery.to} failed: {delivery.error.rstrip('.')}. {then}",
-        "unconfirmed": f"Delivery to {delivery.to} is unconfirmed: the server stopped as it sent.",
-    }[delivery.status]

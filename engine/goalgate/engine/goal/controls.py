@@ -7,7 +7,7 @@ from goalgate.engine.goal import signals as s
 from goalgate.engine.goal.excuses import has_lost_an_excuse
 from goalgate.engine.goal.gate_run import GateRun
 from goalgate.engine.goal.reasons import with_standing
-from goalgate.engine.goal.state import GateState, GoalState, OutageState, StallState, with_gates
+from goalgate.engine.goal.state import GateState, GoalState, OutageState, Remark, StallState, with_gates
 from goalgate.protocol.types import Criterion, Wait
 
 
@@ -22,6 +22,17 @@ def apply_control(goal: GoalState, event: s.Control) -> None:
                 goal.status, goal.reason, goal.paused_unattended = "active", "", False
                 if goal.wait:  # if it is over by now, the goal wakes at once
                     park(goal, goal.wait, "It is waiting, as it was before.")
+        case s.CarriedOn():
+            goal.verdict_is_due |= goal.was_cut_after_turn
+            apply_control(goal, s.Unpaused())
+        case s.Answered(text, reason):
+            if not goal.unfinished:
+                apply_control(goal, s.Reopened())
+            add_reply(goal, text)
+            goal.question, goal.wait = None, None
+            pause(goal, reason)
+        case s.Landed():
+            goal.landed = True
         case s.Parked(wait, reason):
             park(goal, wait, reason)
         case s.Woken(why):
@@ -133,6 +144,12 @@ def pause(goal: GoalState, reason: str) -> None:
     goal.paused_for_protection = False
 
 
+def add_reply(goal: GoalState, text: str) -> None:
+    if text:
+        goal.reply_due = f"{goal.reply_due}\n\n{text}".strip()
+        goal.remarks += (Remark(text=text, question=goal.asked),)
+
+
 def block_for(goal: GoalState, question: str) -> None:
     goal.status, goal.wait, goal.own_run = "blocked", None, None
     goal.question, goal.asked, goal.reason = question, question, f"The worker asks: {question}"
@@ -156,6 +173,8 @@ def record_runs(goal: GoalState, command: str, runs: tuple[GateRun, ...]) -> Gat
 def drop_work(goal: GoalState) -> None:
     if goal.phase == "after_verdict":  # it was never checked against the tree
         goal.verdict = None
+    if goal.phase in ("before_gates", "gates", "after_gates", "judging", "after_verdict"):
+        goal.was_cut_after_turn = not goal.baseline_is_due
     goal.phase = "idle"
 
 

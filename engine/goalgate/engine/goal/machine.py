@@ -9,9 +9,9 @@ The first step also runs the gates between `baseline` and `working`.
 
 from goalgate.engine.goal import gate_history, reasons, retries, rounds, stalls
 from goalgate.engine.goal import signals as s
-from goalgate.engine.goal.controls import apply_control, block_for, drop_work, park, pause
+from goalgate.engine.goal.controls import add_reply, apply_control, block_for, drop_work, park, pause
 from goalgate.engine.goal.prompts import turn_prompt
-from goalgate.engine.goal.state import GoalState, Phase, Remark, Snapshot, StallState
+from goalgate.engine.goal.state import GoalState, Phase, Snapshot, StallState
 from goalgate.protocol.describe import some_names, tamper_lines
 from goalgate.protocol.types import Tamper, Verdict, Wait
 from goalgate.protocol.units import counted
@@ -42,7 +42,10 @@ def advance(state: GoalState, event: s.Control | s.Outcome) -> tuple[GoalState, 
 def _concerns_a_done_goal(state: GoalState, event: s.Control | s.Outcome) -> bool:
     if isinstance(event, s.Reopened):
         return state.stale
-    return isinstance(event, s.Rewound | s.TreeChecked | s.GatesStarting | s.GateChecked | s.GatesLeft)
+    return isinstance(
+        event,
+        s.Rewound | s.TreeChecked | s.GatesStarting | s.GateChecked | s.GatesLeft | s.Answered | s.Landed,
+    )
 
 
 def _apply_outcome(goal: GoalState, event: s.Outcome) -> list[s.Effect]:
@@ -88,6 +91,9 @@ def _apply_outcome(goal: GoalState, event: s.Outcome) -> list[s.Effect]:
             goal.changed_while_judging |= snapshot != goal.left_by_gates
             if goal.changed_while_judging or goal.criteria_changed:
                 return _drop_verdict(goal)
+            if goal.branch and goal.verdict.verdict == "done" and not event.commit:
+                return _halt_without_commit(goal, event.error)
+            goal.commit = event.commit or goal.commit
             return [s.ShowVerdict(goal.verdict), *_follow(goal, goal.verdict)]
         case (("baseline" | "after_verdict"), s.SnapshotTaken(None, error)):
             return _halt_without_snapshot(goal, error)
@@ -102,9 +108,8 @@ def _apply_outcome(goal: GoalState, event: s.Outcome) -> list[s.Effect]:
 
 
 def _start_step(goal: GoalState, asked: s.StepAsked) -> list[s.Effect]:
-    if asked.user_reply:
-        goal.reply_due = f"{goal.reply_due}\n\n{asked.user_reply}".strip()
-        goal.remarks += (Remark(text=asked.user_reply, question=goal.asked),)
+    add_reply(goal, asked.user_reply)
+    goal.was_cut_after_turn = False
     if goal.baseline is None:
         return _ask(goal, "baseline", s.TakeSnapshot())
     if goal.baseline_is_due:
@@ -167,6 +172,11 @@ def _halt_without_snapshot(goal: GoalState, error: str) -> list[s.Effect]:
         f"The workspace could not be read, so no change can be judged: {error}\n"
         "Put that right, or list the file in .gitignore, then /goal resume.",
     )
+
+
+def _halt_without_commit(goal: GoalState, error: str) -> list[s.Effect]:
+    goal.verdict, goal.verdict_is_due = None, True
+    return _halt(goal, f"The judge agreed, but the work could not be committed: {error}")
 
 
 def _note_turns_end(goal: GoalState, taken: s.SnapshotTaken) -> None:

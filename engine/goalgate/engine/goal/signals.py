@@ -31,6 +31,24 @@ class Unpaused:
 
 
 @dataclass
+class CarriedOn:
+    """It goes on after an interruption. Nothing is renewed, and a turn that had ended is not taken again."""
+
+
+@dataclass
+class Answered:
+    """The user's words wait for the goal's next turn. Even a goal that is done has more to do then."""
+
+    text: str
+    reason: str
+
+
+@dataclass
+class Landed:
+    """Its work is on the user's branch."""
+
+
+@dataclass
 class Attended:
     """An interactive client came back in time."""
 
@@ -203,6 +221,7 @@ class SnapshotTaken:
     tampered: tuple[Tamper, ...] = ()
     place: str | None = None  # names the tree without what the gates write, if they write any
     users: frozenset[str] = frozenset()  # those of `edited` that are code, or that an editor saved
+    commit: str | None = None  # of this tree, on the branch of a goal that the judge has found done
 
 
 @dataclass
@@ -282,6 +301,9 @@ Control = (
     | Resumed
     | Reopened
     | Unpaused
+    | CarriedOn
+    | Answered
+    | Landed
     | Attended
     | Woken
     | Parked

@@ -122,6 +122,7 @@ class GoalState(Goal):
     tampered_turns: int = 0  # in a row
     paused_for_protection: bool = False
     verdict_is_due: bool = False  # so the next step starts with the gates, and takes no turn
+    was_cut_after_turn: bool = False  # its gates or its verdict were interrupted
     turn_is_due: bool = False  # one of those interrupted the turn, which goes on after the wait
     outage: OutageState | None = None
     turns_without_tools: int = 0  # in a row

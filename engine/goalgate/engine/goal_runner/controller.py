@@ -10,6 +10,7 @@ from goalgate.engine.goal_runner.notifications import Notifier
 from goalgate.engine.state.current_goal import CurrentGoal
 from goalgate.engine.state.goals import Goal
 from goalgate.engine.state.journal import Journal
+from goalgate.engine.state.usage import SharedCap
 from goalgate.engine.util.clock import Clock
 from goalgate.engine.util.waiting import Signal
 from goalgate.protocol.events import GateEvent, GoalEvent, VerdictEvent
@@ -21,6 +22,7 @@ class GoalController:
         self.current = current
         self.changed = Signal()
         self.on_limit: Callable[[], None] = lambda: None
+        self.cap: SharedCap | None = None  # of the run of the queue that it is part of
         self._journal = journal
         self._notifier = notifier
         self._clock = clock
@@ -115,12 +117,18 @@ class GoalAccount:
     controller: GoalController
     goal_id: str
 
+    @property
+    def cap(self) -> SharedCap | None:
+        return self.controller.cap
+
     def goal(self) -> GoalState | None:
         self.controller.count_time()
         goal = self.controller.unfinished
         return goal if goal and goal.id == self.goal_id else None
 
     def charge(self, usage: Usage) -> None:
+        if self.cap:
+            self.cap.spent += usage
         self.controller.apply(s.Spent(usage), self.goal_id)
 
     def pause(self, reason: str) -> None:
@@ -132,6 +140,14 @@ def _outline(goal: GoalState | None) -> object:
     """Return what a `goal` event is worth sending for. Gate results and tokens have events of their own."""
     return goal and (
         (goal.id, goal.status, goal.reason, goal.turns, goal.criteria),
-        (goal.protect, goal.tampered, goal.budget, goal.stale, goal.gates_are_outdated, goal.steering),
+        (
+            goal.protect,
+            goal.tampered,
+            goal.budget,
+            goal.stale,
+            goal.gates_are_outdated,
+            goal.steering,
+            goal.landed,
+        ),
         [gate.command for gate in goal.gates],
     )

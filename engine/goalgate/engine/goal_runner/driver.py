@@ -7,6 +7,7 @@ from goalgate.engine.agent.tools.goal import NEEDS_USER
 from goalgate.engine.goal import signals as s
 from goalgate.engine.goal.gate_run import GateRun
 from goalgate.engine.goal.state import GateState, GoalState
+from goalgate.engine.goal_runner.branch import GoalBranch
 from goalgate.engine.goal_runner.controller import GoalController
 from goalgate.engine.goal_runner.gate_runs import GateRuns
 from goalgate.engine.goal_runner.inspector import Inspector
@@ -43,6 +44,7 @@ class GoalDriver:
     _gates: GateRuns
     _verdicts: Verdicts
     _waits: GoalWaits
+    _branch: GoalBranch
     _journal: Journal
     _runtime: Runtime
     _message_waits: Callable[[], bool]
@@ -78,9 +80,12 @@ class GoalDriver:
         assert goal is not None  # clearing it cancels this task, which the commit notices
         match work:
             case s.TakeTurn(prompt):
+                prompt = f"{await self._branch.bring_in_earlier_work()}\n\n{prompt}".lstrip()
                 ended = await self._turns.take_turn(goal, prompt, step.finish_prompt)
                 step.reply = "" if ended.question and ended.reply.startswith(NEEDS_USER) else ended.reply
                 self._feed(step, ended)
+            case s.TakeSnapshot() if goal.branch and goal.phase == "after_verdict" and _is_agreed(goal):
+                self._feed(step, await self._branch.commit_around(lambda: self._inspector.look(goal.phase)))
             case s.TakeSnapshot(since):
                 self._feed(step, await self._inspector.look(goal.phase, since))
             case s.RunGate():
@@ -112,3 +117,7 @@ class GoalDriver:
         doing = work.gate.command if isinstance(work, s.RunGate) else _DOING[type(work)]
         goal = self._goal.state or step.goal
         step.report(f"{'baseline' if goal.baseline_is_due else f'turn {max(1, goal.turns)}'}, {doing}")
+
+
+def _is_agreed(goal: GoalState) -> bool:
+    return goal.verdict is not None and goal.verdict.verdict == "done"

@@ -46,7 +46,7 @@ class GateRuns:
             self._checkout.gate_results.settle(self._checkout.folder, None)  # if the round was cut short
 
     async def evaluate(self, due: Iterable[GateState], wanted: WantedGates, after: AfterGate) -> Evaluation:
-        goal, shell = self._goal.unfinished, self._tools.shell()
+        goal, shell = self._goal.unfinished, await self._tools.isolated_shell()
         if goal and goal.protect:  # bytecode that is kept outside the workspace could not be cleared
             variables = {
                 name: value for name, value in shell.environment.items() if name != _BYTECODE_ELSEWHERE

@@ -35,10 +35,12 @@ class Library:
     environment: Mapping[str, str] = field(repr=False)
     read: dict[str, str] = field(default_factory=dict)  # each skill as this writer last saw it
     saved: list[Saved] = field(default_factory=list)
+    remembered_as: Path | None = None  # a goal's worktree shares the facts of the user's own folder
 
     def memory(self, scope: Scope) -> Memory:
-        name = re.sub(r"[^\w-]", "_", self.workspace.name)[:40]
-        file = "user.md" if scope == "user" else f"workspaces/{name}-{short_digest(self.workspace)}.md"
+        folder = self.remembered_as or self.workspace
+        name = re.sub(r"[^\w-]", "_", folder.name)[:40]
+        file = "user.md" if scope == "user" else f"workspaces/{name}-{short_digest(folder)}.md"
         return Memory(self.home.memory / file)
 
     def skills(self) -> tuple[dict[str, Skill], list[str]]:

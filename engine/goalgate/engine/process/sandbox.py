@@ -24,6 +24,9 @@ class Sandbox:
     settings: Settings
     environment: Mapping[str, str]
     protected: Callable[[], Awaitable[Iterable[str]]]
+    # A goal's worktree lies in the home, and needs the repository and packages that it borrows.
+    also_readable: tuple[Path, ...] = ()
+    also_writable: tuple[Path, ...] = ()
 
     async def require(self) -> None:
         tried = await anyio.run_process([*await self.command(), "/bin/sh", "-c", ":"], check=False, env={})
@@ -32,7 +35,8 @@ class Sandbox:
             raise Refused(f"The sandbox cannot start: {cause}. {_WAY_OUT}")
 
     def hides(self, path: Path) -> bool:
-        return any(path.is_relative_to(folder) for folder in self._hidden())
+        is_shown = any(path.is_relative_to(folder) for folder in self._shown_in_home())
+        return not is_shown and any(path.is_relative_to(folder) for folder in self._hidden())
 
     def lets_write(self, path: Path) -> bool:
         return not self.hides(path) and any(path.is_relative_to(folder) for folder in self._writable())
@@ -49,6 +53,10 @@ class Sandbox:
         mounts += ["--bind", self.scratch(), SCRATCH_INSIDE, "--tmpfs", "/run"]
         for path in self._needed_from_masked():
             mounts += ["--ro-bind-try", path, path]
+        for folder in filter(self.workspace.is_relative_to, self._hidden()):
+            mounts += ["--tmpfs", folder]
+        for folder in self._shown_in_home():
+            mounts += ["--ro-bind", folder, folder]
         for folder in self._writable():
             mounts += ["--bind-try", folder, folder]
         mounts += self._git_mounts()
@@ -63,7 +71,9 @@ class Sandbox:
         for path in (self.workspace / name for name in protected):
             mounts += ["--ro-bind-try", path, path]
         for folder in self._hidden():
-            mounts += ["--tmpfs", folder, "--remount-ro", folder]
+            if not self.workspace.is_relative_to(folder):
+                mounts += ["--tmpfs", folder]
+            mounts += ["--remount-ro", folder]
         isolation = ["--unshare-all", *["--share-net"] * self.settings.sandbox_network, "--cap-drop", "ALL"]
         place = ["--chdir", self.workspace, "--setenv", "TMPDIR", "/tmp", "--remount-ro", "/run"]
         return list(
@@ -85,19 +95,23 @@ class Sandbox:
     def _writable(self) -> list[Path]:
         return [
             self.workspace,
+            *self.also_writable,
             *(Path(folder).expanduser().resolve() for folder in self.settings.sandbox_writable),
         ]
 
     def _hidden(self) -> list[Path]:
         folders = {self.home.state, self.home.config_file.parent.resolve()}
-        if any(self.workspace.is_relative_to(folder) for folder in folders):
+        if not self._shown_in_home() and any(self.workspace.is_relative_to(folder) for folder in folders):
             raise Refused(f"The sandbox hides Goalgate's home, and the workspace is inside it. {_WAY_OUT}")
         return sorted(folder for folder in folders if folder.is_dir())
+
+    def _shown_in_home(self) -> list[Path]:
+        return [folder for folder in self.also_readable if folder.is_relative_to(self.home.worktrees)]
 
     def _needed_from_masked(self) -> list[Path]:
         """Installations on the PATH, and the name server's address."""
         prefixes = [folder.parent if len(folder.parts) > 3 else folder for folder in self._path()]
-        wanted = [*prefixes, Path("/etc/resolv.conf").resolve()]
+        wanted = [*prefixes, *self.also_readable, Path("/etc/resolv.conf").resolve()]
         return [path for path in wanted if path.parts[1:2] in (("tmp",), ("run",)) and len(path.parts) > 2]
 
     def _git_mounts(self) -> list[str | Path]:

@@ -82,7 +82,13 @@ class Autonomy:
         """It was given for the work in hand, and must not cover what a script asks for days later."""
         session = self._session
         has_jobs = any(not job.service for job in session.jobs.running)
-        if not (session.clients.attended or session.goal.is_going or session.heartbeat.active or has_jobs):
+        if not (
+            session.clients.attended
+            or session.goal.is_going
+            or session.heartbeat.active
+            or has_jobs
+            or session.queue_runs
+        ):
             session.clients.detached = False
             self.review()
             self._stand_down()

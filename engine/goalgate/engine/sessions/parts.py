@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from goalgate.engine.agent.approvals import Approvals
 from goalgate.engine.agent.worker import Worker
+from goalgate.engine.goal_runner.branch import GoalBranch
 from goalgate.engine.goal_runner.controller import GoalController
 from goalgate.engine.goal_runner.driver import GoalDriver
 from goalgate.engine.goal_runner.gate_runs import GateRuns
@@ -135,6 +136,7 @@ class SessionParts:
             self.gate_runs,
             verdicts,
             self.waits,
+            GoalBranch(goal.current, checkout, self.settings.environment, guard.activity),
             journal,
             shared.runtime,
             message_waits,

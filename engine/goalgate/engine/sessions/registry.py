@@ -86,20 +86,32 @@ class SessionRegistry:
         ]
         goal_ids = (record.goal_id for record in records if record.goal_id)
         goals = {goal.id: goal for goal in await self._store.goals(Goal, goal_ids)}
-        await self._check_if_stale(goals.values())
+        await self.check_if_stale(goals.values())
         return [self._state(record, goals.get(record.goal_id or "")) for record in records]
 
     async def goals(self, workspace: Path) -> list[types.Goal]:
         """List all the goals that were set in a workspace and not cleared, latest first."""
         await self._store.writer.is_delayed()
-        shown = []
-        await self._check_if_stale(goals := await self._store.goals_in(Goal, workspace))
-        for goal in goals:
-            attempt = goal.attempts[-1]
-            session = self._loaded.get(attempt.session_id)
-            live = session.state().goal if session and session.record.goal_id == goal.id else None
-            shown += [] if goal.is_cleared else [live or self._stored_state(attempt).public()]
-        return shown
+        await self.check_if_stale(goals := await self._store.goals_in(Goal, workspace))
+        return [self.present(goal).attempts[-1].state.public() for goal in goals if not goal.is_cleared]
+
+    def present(self, stored: Goal) -> Goal:
+        """Return a goal that was read from the store as it stands now."""
+        attempt = stored.attempts[-1]
+        if (session := self._loaded.get(attempt.session_id)) and session.record.goal_id == stored.id:
+            session.goal.count_time()
+            return session.goal.current.goal or stored
+        attempt.state = self._stored_state(attempt)
+        return stored
+
+    async def reading(self, goal: Goal) -> Session:
+        """Return a session in which to look at a goal, even one that a later goal has followed."""
+        session = await self.find(goal.attempts[-1].session_id)
+        if session.record.goal_id == goal.id:
+            return session
+        copy = Session(session.record.model_copy(deep=True), goal, 0, Environment(), self._shared, self)
+        copy.journal.is_erased = True  # so that nothing of it is stored
+        return copy
 
     async def show_notice(self, session_id: str, text: str) -> None:
         try:
@@ -130,6 +142,9 @@ class SessionRegistry:
         sessions = (session for session in self._all() if workspace in (None, session.record.workspace))
         return [session.state() for session in sessions if session.has_work]
 
+    def working_below(self, folder: Path) -> list[Session]:
+        return [one for one in self._all() if one.has_work and one.record.workspace.is_relative_to(folder)]
+
     def end_input(self, client: Client) -> None:
         client.input_ended = True
         for session in self.opened_by(client):
@@ -145,7 +160,7 @@ class SessionRegistry:
             if session.goal.is_going:
                 session.goal.apply(SERVER_STOPPED)
 
-    async def _check_if_stale(self, goals: Iterable[Goal]) -> None:
+    async def check_if_stale(self, goals: Iterable[Goal]) -> None:
         """One snapshot of each folder serves all its goals."""
         folders: dict[Path, Snapshot | None] = {}
         for goal in (

@@ -50,6 +50,7 @@ class Session(SessionParts):
         self.jobs.on_result.append(self._on_result)
         self.worker.on_start.append(self._on_turn)
         self.worker.on_reply.append(self._on_reply)
+        self.queue_runs = 0  # that were started from here, and that go on while it is detached
         self._stale_check_is_due = False
 
     @property
@@ -67,7 +68,7 @@ class Session(SessionParts):
     @property
     def has_work(self) -> bool:
         is_beating = self.heartbeat.active and self.clients.allows_autonomy
-        is_running = self.inbox.running or self.jobs.running or self.reviews.is_running
+        is_running = self.inbox.running or self.jobs.running or self.reviews.is_running or self.queue_runs
         return bool(is_running or self.goal.is_going or is_beating)
 
     @property

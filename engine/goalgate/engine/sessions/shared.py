@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import anyio
 
 from goalgate.engine.checkouts.checkout import Checkouts
+from goalgate.engine.checkouts.worktrees import Worktrees
 from goalgate.engine.config.home import Home
 from goalgate.engine.delivery.outbox import Outbox
 from goalgate.engine.external_agents.link import LinkAgent
@@ -32,6 +33,7 @@ class SharedParts:
     gate_results: GateResults
     shells: ShellFactory
     checkouts: Checkouts
+    worktrees: Worktrees
     connections: ModelConnections
     outbox: Outbox
     link_agent: LinkAgent
@@ -57,6 +59,7 @@ async def open_shared_parts(home: Home, clock: Clock, link_agent: LinkAgent) -> 
                 gate_results,
                 shells,
                 checkouts,
+                Worktrees(home, checkouts),
                 connections,
                 outbox,
                 link_agent,

@@ -99,7 +99,7 @@ class Checkpoints:
         return checkpoint
 
     async def holds(self, path: str, content: bytes) -> bool:
-        """Say whether a rewind could bring this content back, once `keep_if_ignored` has been called."""
+        """Say whether a rewind could bring this content back, once `note_tools_change` has been called."""
         checkpoints = self.all
         if await self.snapshots.any_holds({checkpoint.tree for checkpoint in checkpoints}, path, content):
             return True
@@ -108,10 +108,12 @@ class Checkpoints:
         states = (self._ignored_states(checkpoint.number).get(path) for checkpoint in checkpoints)
         return hashlib.sha256(content).hexdigest() in {state[1] for state in states if state}
 
-    async def keep_if_ignored(self, path: str, is_new: bool = False) -> None:
+    async def note_tools_change(self, path: str, is_new: bool = False) -> None:
         """Call this before a tool changes a file, or with `is_new` after it has made one."""
         if not self.all:
             return
+        if (attempt := self._current.attempt) and attempt.on_branch and path in attempt.state.gate_outputs:
+            attempt.on_branch.edited_outputs |= {path}
         first = self.find(0)
         with suppress(Refused):  # the checkpoints of a goal that was done long ago have been pruned
             if path in self._ignored_states(0) or not await self._is_ignored(path):

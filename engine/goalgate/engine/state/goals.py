@@ -5,8 +5,8 @@ from pathlib import Path
 from pydantic import Field
 
 from goalgate.engine.goal.machine import advance
-from goalgate.engine.goal.signals import Interrupted, Paused
-from goalgate.engine.goal.state import GateState, GoalState, new_goal
+from goalgate.engine.goal.signals import Interrupted, Paused, SubgoalAdded
+from goalgate.engine.goal.state import GateState, GoalState, Remark, new_goal
 from goalgate.engine.workspace.repository import Position
 from goalgate.protocol.report import Displaced
 from goalgate.protocol.types import DEFAULT_MAX_TURNS, Budget, Checkpoint, Draft, Protect, Wire
@@ -33,6 +33,16 @@ class HeldFolder(Wire):
     actual: str | None  # as the other goal left it
 
 
+class OnBranch(Wire):
+    """What an attempt in a worktree builds on."""
+
+    start: str  # the commit
+    earlier_work: tuple[str, str] | None = (
+        None  # two commits, whose difference is applied before the first turn
+    )
+    edited_outputs: frozenset[str] = frozenset()  # files that the gates made, and that a tool then changed
+
+
 class Attempt(Wire):
     """One try at a goal, by one session in one checkout."""
 
@@ -46,6 +56,7 @@ class Attempt(Wire):
     displaced: tuple[Displaced, ...] = ()
     sees_repository: bool = False  # its trees also hold what lies outside its folder
     held_folders: dict[Path, HeldFolder] = Field(default_factory=dict)
+    on_branch: OnBranch | None = None
 
     def state_after_restart(self) -> GoalState:
         paused, _ = advance(self.state, SERVER_STOPPED)
@@ -59,12 +70,15 @@ class Goal(Wire):
     """
 
     id: str = ""
+    name: str = ""
     text: str = ""
     gates: tuple[GateState, ...] = ()
     protect: tuple[Protect, ...] = ()
     budget: Budget = Field(default_factory=Budget)
     max_turns: int = DEFAULT_MAX_TURNS
     skips_baseline: bool = False
+    subgoals: tuple[str, ...] = ()  # this and the next come from a goal that is handed back
+    remarks: tuple[Remark, ...] = ()
     proposal: Draft | None = None  # of the model, until the user accepts it
     attachments: tuple[str, ...] = ()  # that came with the user's commands, for the goal's next turn
     attempts: tuple[Attempt, ...] = ()
@@ -73,6 +87,9 @@ class Goal(Wire):
 
     def new_attempt(self, session_id: str, workspace: Path) -> Attempt:
         state = new_goal(self.id, self.text, (), self.max_turns)
+        for text in self.subgoals:
+            state = advance(state, SubgoalAdded(text))[0]
+        state.name, state.remarks = self.name, self.remarks
         state.gates, state.protect, state.budget = self.gates, self.protect, self.budget
         state.skips_baseline, state.baseline_is_due = self.skips_baseline, not self.skips_baseline
         return Attempt(session_id=session_id, workspace=workspace, state=state, has_unwatched_work=False)

@@ -1,6 +1,6 @@
 """Counts one model's calls for the session, its goal and the day, and stops them at a limit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from goalgate.engine.config.settings import Settings
@@ -12,9 +12,29 @@ from goalgate.engine.storage.spending import Spending
 from goalgate.protocol.describe import budget_line
 from goalgate.protocol.types import Budget, Goal, Role, Usage
 
+CAP_REACHED = "The run of the queue has reached its cap"
+
+
+@dataclass
+class SharedCap:
+    """A limit on what several goals cost together."""
+
+    max_cost: float | None
+    spent: Usage = field(default_factory=Usage)
+
+    @property
+    def problem(self) -> str | None:
+        if not self.max_cost or self.spent.cost < self.max_cost:
+            return None
+        line = budget_line(Budget(max_cost=self.max_cost), self.spent, 0)
+        return f"{CAP_REACHED}: {line}. `goals run` carries on."
+
 
 class Account(Protocol):
     """The goal that a call is made for."""
+
+    @property
+    def cap(self) -> SharedCap | None: ...
 
     def goal(self) -> Goal | None: ...
 
@@ -36,7 +56,11 @@ class SessionMeter:
 
     def check(self) -> None:
         goal = self.account.goal() if self.account else None
-        if reason := obstacle(self.endpoint, goal, self.settings, self.spending):
+        cap = self.account.cap if self.account else None
+        reason = obstacle(self.endpoint, goal, self.settings, self.spending)
+        if cap and cap.max_cost and not reason:
+            reason = price_problem(self.endpoint) or cap.problem
+        if reason:
             if self.account and self.may_pause:
                 self.account.pause(reason)
             raise MustPause(reason)
@@ -44,6 +68,8 @@ class SessionMeter:
     def allowance(self) -> int | None:
         goal = self.account.goal() if self.account else None
         budgets = [(_daily_budget(self.settings), self.spending.today)]
+        if cap := self.account.cap if self.account else None:
+            budgets.append((Budget(max_cost=cap.max_cost), cap.spent))
         left: list[float] = []
         for budget, spent in budgets + ([(goal.budget, goal.usage)] if goal else []):
             if budget.max_tokens:

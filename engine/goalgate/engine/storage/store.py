@@ -18,8 +18,9 @@ from goalgate.engine.util.clock import Clock
 from goalgate.protocol.events import Event
 
 Stored = TypeVar("Stored", bound=BaseModel)
-Kind = Literal["job", "delivery", "chat", "notifying", "address"]
+Kind = Literal["job", "delivery", "chat", "notifying", "address", "queued"]
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")  # scripts in which each character must count as a word
+_BELOW = "(workspace = ?1 OR (workspace >= ?1 || '/' AND workspace < ?1 || '0'))"  # 0 follows the slash
 _EVENTS = {kind.model_fields["type"].default: kind for kind in Event.__subclasses__()}
 
 
@@ -84,6 +85,22 @@ class Store:
         """Return them latest first."""
         query = "SELECT id, record FROM goals WHERE workspace = ? ORDER BY updated DESC, rowid DESC"
         return await self._intact(model, query, str(workspace))
+
+    async def goals_below(self, model: type[Stored], folder: Path) -> list[Stored]:
+        """Return those of a folder and of all below it, latest first."""
+        query = f"SELECT id, record FROM goals WHERE {_BELOW} ORDER BY updated DESC, rowid DESC"
+        return await self._intact(model, query, str(folder))
+
+    async def goal_names(self, folder: Path, project: Path) -> set[str]:
+        """Return the names in use among those goals, and in the project's queue."""
+        query = f"""
+            SELECT json_extract(record, '$.name') FROM goals WHERE {_BELOW}
+                AND CASE WHEN json_valid(record) THEN NOT json_extract(record, '$.isCleared') END
+            UNION SELECT json_extract(body, '$.name') FROM documents WHERE kind = 'queued'
+                AND CASE WHEN json_valid(body)
+                    THEN json_extract(body, '$.project') = ?2 AND json_extract(body, '$.dropped') IS NULL END
+        """
+        return {name for (name,) in await self._rows(query, str(folder), str(project)) if name}
 
     def add_message(self, session_id: str, position: int, body: str) -> None:
         self.writer.queue("INSERT INTO messages VALUES (?, ?, ?)", session_id, position, body)

@@ -66,13 +66,23 @@ class ToolFactory:
         variables = self._settings.environment.variables
         return self._checkout.shell(variables, self._settings.read(), self._guard.read_only_paths)
 
+    async def isolated_shell(self) -> Shell:
+        await self._checkout.isolate(self._settings.environment.variables)
+        return self.shell()
+
     def sandbox_mounts(self) -> object:
         """Return a value that changes whenever a new sandbox would have other mounts."""
         return self._settings.read().sandbox and (self._guard.globs, self._guard.protected_paths)
 
     def library(self) -> Library:
         variables = self._settings.environment.variables
-        return Library(self._home, self._checkout.folder, variables, self._skills_read)
+        return Library(
+            self._home,
+            self._checkout.folder,
+            variables,
+            self._skills_read,
+            remembered_as=self._checkout.users_folder,
+        )
 
     def mcp_servers(self, role: Role) -> dict[str, McpServer]:
         return servers_for(role, self._settings.read().mcp, self._settings.environment.mcp_servers)

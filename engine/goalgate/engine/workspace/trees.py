@@ -77,6 +77,11 @@ class Trees:
             _OUTSIDE_PATH.sub(lambda found: "../" * int(found[1]), patch.decode(errors="replace"))
         )
 
+    async def paths_changed(self, before: str, after: str) -> set[str]:
+        """As the disk spells them, and so not for showing."""
+        paths = await self._store.paths("diff-tree", "-r", "--name-only", before, after)
+        return {_OUTSIDE_PATH.sub(lambda found: "../" * int(found[1]), path, count=1) for path in paths}
+
     async def folder_in(self, tree: str, folder: str) -> str | None:
         found = await self._store.output(
             "ls-tree", "-z", "-d", "--full-tree", tree, "--", f":(literal){folder}"

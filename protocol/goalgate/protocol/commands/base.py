@@ -17,6 +17,7 @@ _STEERING = (
     "goal budget ",
     "goal notify",
     "cron ",
+    "goals ",
     "handoff",
     "refine ",
     "compact",
@@ -33,7 +34,9 @@ class Command(Wire):
     leading: ClassVar[str | None] = None  # the field that takes the first word, or a duration
     argument: ClassVar[str | None] = None  # the field that takes the rest of the line
     options: ClassVar[Mapping[str, str]] = {}  # the `--flags` before the argument, and their fields
-    is_cron: ClassVar[bool] = False  # so it needs no session, and its slash form is read as a shell would
+    is_cron: ClassVar[bool] = False
+    needs_session: ClassVar[bool] = True
+    reads_as_shell: ClassVar[bool] = False  # so its options may stand anywhere, and quotes group words
     takes_turn: ClassVar[bool] = False  # so its events say all that its answer does
     steers: ClassVar[bool] = False  # it is meant for a goal that goes on
     only_shows: ClassVar[bool] = False  # so a process that Goalgate started may send it too
@@ -44,6 +47,8 @@ class Command(Wire):
         cls.only_shows = cls.name.split()[-1] in _SHOWING
         cls.steers = cls.only_shows or cls.name.startswith(_STEERING)
         cls.is_cron = cls.name.startswith("cron ")
+        cls.needs_session = not cls.name.startswith(("cron ", "goals "))
+        cls.reads_as_shell = vars(cls).get("reads_as_shell", not cls.needs_session)
         COMMANDS.append(cls)
 
     @classmethod
@@ -66,7 +71,7 @@ class Command(Wire):
     def usage(cls) -> str:
         words = [f"/{cls.forms[0]}"]
         if cls.leading:
-            words.append(cls.leading.upper())
+            words.append(cls.model_fields[cls.leading].title or cls.leading.upper())
         for flag, name in cls.options.items():
             field = cls.model_fields[name]
             words.append(

@@ -15,6 +15,8 @@ _JOB_OPTIONS = {
     "if": "condition",
     "gate": "gates",
     "no-baseline": "no_baseline",
+    "worktree": "worktree",
+    "setup": "setup",
     **TEST_OPTIONS,
     **{f"max-{name}": f"max_{name}" for name in ("turns", "tokens", "cost", "time")},
 }
@@ -36,6 +38,8 @@ class CronTerms(Wire):
     allow_existing: bool = Field(default=False, description="Excuse the tests that fail before any work.")
     known_failures: tuple[Text, ...] = Field(default=(), title="TEST", description="Excuse it. Repeatable.")
     passes: int | None = Field(default=None, ge=1, title="N", description="Demand N passes in a row.")
+    worktree: bool = Field(default=False, description="Run each goal in a new worktree, to be landed later.")
+    setup: Text | None = Field(default=None, title='"CMD"', description="Prepares that worktree.")
     model: Text | None = Field(default=None, description="The present one by default.")
     effort: Effort | None = Field(default=None, title="LEVEL", description="How hard the model thinks.")
     mode: Mode | None = Field(default=None, description="ask, edits or auto. Nobody is there to approve.")

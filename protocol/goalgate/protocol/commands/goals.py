@@ -26,17 +26,35 @@ class GoalTerms(Budget):
     passes: int | None = Field(default=None, ge=1, title="N")
 
 
-class GoalSet(Command, GoalTerms):
+class NewGoalTerms(GoalTerms):
+    """What a goal can be given only as it is set or queued."""
+
+    text: Text
+    no_baseline: bool = False
+    trust: bool = False
+    goal_name: Text | None = Field(default=None, alias="name", title="NAME")
+    include_changes: bool = False  # the user's uncommitted ones, in a worktree
+    setup: Text | None = Field(default=None, title='"CMD"')  # it prepares a worktree
+
+
+NEW_GOAL_OPTIONS = {
+    "no-baseline": "no_baseline",
+    **TEST_OPTIONS,
+    "name": "goal_name",
+    "include-changes": "include_changes",
+    "setup": "setup",
+}
+
+
+class GoalSet(Command, NewGoalTerms):
     """Set the session's goal and start its first turn. `/goal set TEXT` takes any text."""
 
     name = "goal set"
     forms = ("goal", "goal set")
     takes_turn = True
     argument = "text"
-    options: ClassVar[Mapping[str, str]] = {"no-baseline": "no_baseline", **TEST_OPTIONS}
-    text: Text
-    no_baseline: bool = False
-    trust: bool = False
+    options: ClassVar[Mapping[str, str]] = {**NEW_GOAL_OPTIONS, "worktree": "worktree"}
+    worktree: bool = False  # on a branch, in a folder and a session of its own
     or_subgoal: bool = False  # if the session has a goal already, add to it and carry on
 
 
@@ -221,6 +239,7 @@ class GoalDiff(Command):
     """Show all that has changed since the goal began, or the changes that led to checkpoint N."""
 
     name = "goal diff"
+    forms = ("goal diff", "diff")
     argument = "number"
     number: int | None = Field(default=None, title="N")
 

@@ -8,6 +8,7 @@ from goalgate.protocol.describe import MODE_MEANINGS, headline
 
 _FAMILIES = {
     "goal": "Work until the gates pass and the judge agrees, or steer that work.",
+    "goals": "Queue goals in worktrees, run them, and land them.",
     "subgoal": "Add, list or remove the goal's further criteria.",
     "heartbeat": "Give the worker a recurring instruction.",
     "hb": "Short for /heartbeat.",

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import sys
 import time
 from typing import Any, TextIO, cast
@@ -51,7 +52,10 @@ _SHOWN_BY_EVENTS = (
     c.Deny,
 )
 _MAY_MOVE = (c.NewSession, c.Resume, c.SessionsDelete)
-_KEYS = "/help lists the commands. Alt-Enter starts a new line, Ctrl-C stops the turn, Ctrl-D leaves."
+_KEYS = (
+    "/help lists the commands, and !COMMAND runs one in your shell. Alt-Enter starts a new line, Ctrl-C "
+    "stops the turn, Ctrl-D leaves."
+)
 
 
 def run_chat(home: Home, resume: str | None, mode: str | None) -> int:
@@ -133,6 +137,9 @@ class _Chat:
             text = well_formed(typed).strip()
             if text.lower() in ("/exit", "/quit"):
                 return
+            if text.startswith("!") and text[1:].strip():
+                await self._run_own_command(text[1:].strip())
+                continue
             if text.lower() == "/resume":
                 text = await self._pick_session()
             if text:
@@ -140,6 +147,21 @@ class _Chat:
                 self._tasks.start_soon(
                     self._send, _SHORT_ANSWERS.get(text.lower(), text) if self._state.approval else text
                 )
+
+    async def _run_own_command(self, command: str) -> None:
+        """It runs here, with the terminal, as if typed in the user's shell. No model hears of it."""
+        print(printable(f"! {command}"), file=sys.__stdout__, flush=True)
+        try:
+            with anyio.open_signal_receiver(signal.SIGINT):  # Ctrl-C is for the command
+                shell = [os.environ.get("SHELL") or "/bin/sh", "-c", command]
+                ran = await anyio.run_process(
+                    shell, cwd=self._state.cwd, stdout=None, stderr=None, check=False
+                )
+        except (OSError, ValueError) as error:
+            self._display.line(f"It could not start: {error}", "red")
+            return
+        if ran.returncode:
+            self._display.line(f"It ended with code {ran.returncode}.", "red")
 
     async def _pick_session(self) -> str:
         listed = map(
@@ -190,7 +212,9 @@ class _Chat:
                 await self._open()
             if isinstance(command, c.Stop):
                 self._display.end_thought()
-            if command and not isinstance(command, _SHOWN_BY_EVENTS):
+            if isinstance(command, c.GoalDiff | c.GoalsDiff):
+                self._display.diff(reply["text"].splitlines())
+            elif command and not isinstance(command, _SHOWN_BY_EVENTS):
                 self._display.line(reply["text"])
         except Refused as refusal:
             self._display.line(str(refusal), "red")

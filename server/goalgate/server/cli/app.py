@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -11,37 +10,13 @@ import click
 from goalgate.engine.config.home import Home
 from goalgate.protocol.errors import Refused
 from goalgate.protocol.version import VERSION
+from goalgate.server.cli.options import gate_option, goal_options, sandbox_options, trust_option
 from goalgate.server.client.bridge import bridge
 from goalgate.server.client.connect import connect, greet, stop_server
 from goalgate.server.client.link import Link, ServerLost
 from goalgate.server.terminal.printable import printable
 
-_gate_option = click.option(
-    "--gate", "gates", multiple=True, metavar="CMD", help="A shell command that must exit with 0. Repeatable."
-)
-_trust_option = click.option("--trust", is_flag=True, help="Trust goalgate.toml for this run only.")
-
-
-def _sandbox_options(command: Callable[..., int]) -> Callable[..., int]:
-    """They reach the server as settings in this process's environment."""
-
-    def set_variables(context: click.Context, option: click.Parameter, is_given: bool) -> None:
-        if is_given:
-            os.environ[
-                "GOALGATE_SANDBOX_NETWORK" if option.name == "allow_network" else "GOALGATE_SANDBOX"
-            ] = "1"
-
-    helps = {
-        "--allow-network": "In the sandbox, leave the network on.",
-        "--sandbox": "Run commands and gates under bubblewrap.",
-    }
-    for flag, text in helps.items():
-        command = click.option(flag, is_flag=True, expose_value=False, callback=set_variables, help=text)(
-            command
-        )
-    return command
-
-
+_FOR_A_NEW_GOAL = ("no_baseline", "name", "worktree", "include_changes", "setup")
 _interactive_option = click.option(
     "--interactive", is_flag=True, help="Let the server start turns by itself while this client is there."
 )
@@ -65,17 +40,21 @@ def _home() -> Home:
 
 
 class _App(click.Group):
-    """`cron` is made from the command table, which is slow to import."""
+    """`cron` and `goals` are made from the command table, which is slow to import."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted([*self.commands, "cron"])
+        return sorted([*self.commands, "cron", "goals"])
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name != "cron":
-            return super().get_command(ctx, cmd_name)
-        from goalgate.server.cli.cron import cron_group
+        if cmd_name == "cron":
+            from goalgate.server.cli.cron import cron_group
 
-        return cron_group()
+            return cron_group()
+        if cmd_name == "goals":
+            from goalgate.server.cli.goals import goals_group
+
+            return goals_group()
+        return super().get_command(ctx, cmd_name)
 
 
 @click.group(cls=_App, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -86,38 +65,19 @@ def app() -> None:
 
 @app.command()
 @click.argument("goal", required=False)
-@_gate_option
-@click.option("--file", type=click.Path(dir_okay=False, path_type=Path), help="Read the goal from a file.")
 @click.option(
     "--resume", is_flag=False, flag_value="", metavar="[ID]", help="Carry on with a session's goal."
 )
 @click.option("--reply", default="", metavar="TEXT", help="With --resume: tell the worker this first.")
 @click.option("--remove-gate", type=int, metavar="N", help="With --resume: drop the goal's Nth gate.")
 @click.option("--accept", is_flag=True, help="With --resume: keep the changes to protected files.")
-@click.option("--mode", type=click.Choice(["ask", "edits", "auto"], False), help="What needs your approval.")
-@click.option("--effort", metavar="LEVEL", help="How hard the model thinks, from none to max.")
-@click.option("--max-turns", type=click.IntRange(1), metavar="N", help="Pause after N turns. [default: 20]")
-@click.option("--max-tokens", metavar="N", help="Pause at N tokens in and out, like 500k.")
-@click.option("--max-cost", metavar="DOLLARS", help="Pause at this cost.")
-@click.option("--max-time", metavar="DURATION", help="Pause after this time, like 2h.")
-@click.option(
-    "--protect", multiple=True, metavar="GLOB", help="Files that the worker must leave alone. Repeatable."
-)
-@click.option("--allow-new", is_flag=True, help="Let the worker add tests under the protected globs.")
-@click.option("--no-baseline", is_flag=True, help="Do not run the gates before the first turn.")
-@click.option("--allow-existing", is_flag=True, help="Excuse the tests that fail before any work.")
-@click.option(
-    "--known-failure", "known_failures", multiple=True, metavar="TEST", help="Excuse this test. Repeatable."
-)
-@click.option("--passes", type=click.IntRange(1), metavar="N", help="Demand N passes in a row of each gate.")
-@click.option("--notify", metavar="TARGETS", help="Send the goal's end to these channels.")
+@goal_options
+@click.option("--worktree", is_flag=True, help="Work on a branch, in a folder of its own.")
 @click.option(
     "--report",
     type=click.Path(dir_okay=False, writable=True, path_type=Path),
     help="Write the report here: JSON for a .json file, else Markdown.",
 )
-@_sandbox_options
-@_trust_option
 @click.option("--json", "as_json", is_flag=True, help="Print the final goal as JSON on standard output.")
 def run(
     goal: str | None,
@@ -127,7 +87,6 @@ def run(
     reply: str,
     remove_gate: int | None,
     accept: bool,
-    no_baseline: bool,
     mode: str | None,
     report: Path | None,
     trust: bool,
@@ -147,8 +106,10 @@ def run(
         )
     if resume is None and (reply or accept or remove_gate is not None):
         raise click.UsageError("--reply, --accept and --remove-gate need --resume.")
-    if resume is not None and no_baseline:
-        raise click.UsageError("--no-baseline is for a new goal. Leave it out with --resume.")
+    new_terms = {name: value for name in _FOR_A_NEW_GOAL if (value := terms.pop(name)) not in (None, False)}
+    if resume is not None and new_terms:
+        flag = next(iter(new_terms)).replace("_", "-")
+        raise click.UsageError(f"--{flag} is for a new goal. Leave it out with --resume.")
     if not all(text.strip() for text in (*gates, *([] if goal is None else [goal]))):
         raise click.UsageError("A goal or a gate must not be empty.")
     text = read_goal_text(file) if file else goal
@@ -157,15 +118,15 @@ def run(
             f"--report cannot write in {report.absolute().parent}. Name a folder that exists."
         )
     options = RunOptions(
-        text, gates, resume, reply, remove_gate, mode, terms, report, trust, as_json, accept, no_baseline
+        text, gates, resume, reply, remove_gate, mode, terms, report, trust, as_json, accept, new_terms
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     return run_goal(_home(), options, os.environ)
 
 
 @app.command()
-@_gate_option
-@_trust_option
+@gate_option
+@trust_option
 @click.option("--report", metavar="PATH", help="The JUnit XML or SARIF file that the --gate commands write.")
 @click.option("--json", "as_json", is_flag=True, help='Print {"gates": [...]}.')
 @click.option(
@@ -175,7 +136,7 @@ def run(
     default="text",
     help="`github` prints annotations for GitHub Actions.",
 )
-@_sandbox_options
+@sandbox_options
 @click.option("--clear", is_flag=True, help="Run nothing, and clear this folder's diagnostics in editors.")
 def check(
     gates: tuple[str, ...], trust: bool, report: str | None, as_json: bool, style: str, clear: bool
@@ -196,7 +157,7 @@ def check(
 @app.command()
 @click.option("--resume", is_flag=False, flag_value="", metavar="[ID]", help="Return to a session.")
 @click.option("--mode", type=click.Choice(["ask", "edits", "auto"], False), help="What needs your approval.")
-@_sandbox_options
+@sandbox_options
 def chat(resume: str | None, mode: str | None) -> int:
     """Talk to the agent in this folder. Goals, jobs and heartbeats go on while you are there.
 
@@ -221,8 +182,9 @@ def status(target: str | None, as_json: bool) -> None:
 def trust() -> None:
     """Allow the commands in this folder's goalgate.toml, as they are now."""
     with Link(connect(_home(), "rpc")) as link:
-        gates = link.call("goalgate/workspace/trust")["gates"]
-    commands = "".join(f"\n  {gate['command']}" for gate in gates) or " none"
+        trusted = link.call("goalgate/workspace/trust")
+    commands = "".join(f"\n  {gate['command']}" for gate in trusted["gates"]) or " none"
+    commands += f"\nIts setup:\n  {trusted['setup']}" if "setup" in trusted else ""
     click.echo(printable(f"Trusted goalgate.toml. Its gates:{commands}"))
 
 
@@ -244,16 +206,20 @@ def completion(shell: str) -> int:
 
 
 @app.command()
-def demo() -> int:
+@click.option(
+    "--night", is_flag=True, help="Show a queue of six goals and their landing, with a scripted model."
+)
+def demo(night: bool) -> int:
     """Fix a small buggy project, in a temporary folder."""
     from goalgate.server.demo.demo import run_demo
+    from goalgate.server.demo.night import run_night
 
-    return run_demo(_home(), os.environ)
+    return run_night(os.environ) if night else run_demo(_home(), os.environ)
 
 
 @app.command()
 @_interactive_option
-@_sandbox_options
+@sandbox_options
 def lsp(interactive: bool) -> int:
     """Speak the Language Server Protocol on standard input and output."""
     return bridge("lsp", interactive)
@@ -261,7 +227,7 @@ def lsp(interactive: bool) -> int:
 
 @app.command()
 @_interactive_option
-@_sandbox_options
+@sandbox_options
 def acp(interactive: bool) -> int:
     """Speak the Agent Client Protocol on standard input and output."""
     return bridge("acp", interactive)
@@ -269,7 +235,7 @@ def acp(interactive: bool) -> int:
 
 @app.command()
 @_interactive_option
-@_sandbox_options
+@sandbox_options
 def rpc(interactive: bool) -> int:
     """Speak JSON-RPC on standard input and output, one message a line."""
     return bridge("rpc", interactive)

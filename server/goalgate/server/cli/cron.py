@@ -3,15 +3,13 @@
 import json
 import os
 import time
-from typing import get_origin
 
 import click
-from pydantic import ValidationError
 
 from goalgate.engine.config.home import Home
 from goalgate.protocol import commands as c
 from goalgate.protocol.cron import CronReply
-from goalgate.protocol.errors import Refused, explain_invalid
+from goalgate.server.cli.from_table import as_click
 from goalgate.server.cli.service import service_file
 from goalgate.server.client.connect import connect, greet
 from goalgate.server.client.link import Link
@@ -21,43 +19,16 @@ _NOT_KEPT_UP = "`goalgate server install` keeps one running, after a restart of 
 
 
 def cron_group() -> click.Group:
-    commands = [_as_click(command) for command in c.COMMANDS if command.is_cron]
+    commands = [
+        as_click(command, _run, "Print {text, ok, jobs}.") for command in c.COMMANDS if command.is_cron
+    ]
     return click.Group("cron", commands, help="Run prompts and goals on a schedule.")
 
 
-def _as_click(command: type[c.Command]) -> click.Command:
-    fields = command.model_fields
-    parameters: list[click.Parameter] = [
-        click.Argument([name], metavar=fields[name].title)
-        for name in (command.leading, command.argument)
-        if name
-    ]
-    for flag, name in command.options.items():
-        field = fields[name]
-        is_flag = field.annotation is bool
-        parameters.append(
-            click.Option(
-                [f"--{flag}", name],
-                is_flag=is_flag,
-                multiple=get_origin(field.annotation) is tuple,
-                metavar=None if is_flag else (field.title or name.upper()).strip('"'),
-                help=field.description,
-            )
-        )
-    parameters.append(click.Option(["--json", "as_json"], is_flag=True, help="Print {text, ok, jobs}."))
-
-    def run(as_json: bool, **given: object) -> int:
-        try:
-            asked = command.model_validate(
-                {name: value for name, value in given.items() if value is not None}
-            )
-        except ValidationError as error:
-            raise Refused(f"{explain_invalid(error)}.") from None
-        reply = _serve(asked, Home.from_environment(os.environ))
-        click.echo(json.dumps(reply.to_json()) if as_json else printable(reply.text))
-        return 0 if reply.ok else 1
-
-    return click.Command(command.name.split()[1], callback=run, params=parameters, help=command.__doc__)
+def _run(command: c.Command, as_json: bool) -> int:
+    reply = _serve(command, Home.from_environment(os.environ))
+    click.echo(json.dumps(reply.to_json()) if as_json else printable(reply.text))
+    return 0 if reply.ok else 1
 
 
 def _serve(command: c.Command, home: Home) -> CronReply:

@@ -3,7 +3,7 @@
 import itertools
 import json
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, Self
 
 from goalgate.protocol.errors import Refused
@@ -30,14 +30,22 @@ class Link:
         self._connection.close()
 
     def call(self, method: str, **params: object) -> dict[str, Any]:
+        return self.next_result({self.send(method, **params)})
+
+    def send(self, method: str, **params: object) -> int:
+        """Return the request's id."""
         request_id = next(self._ids)
         self._write({"id": request_id, "method": method, "params": params})
+        return request_id
+
+    def next_result(self, request_ids: Collection[int]) -> dict[str, Any]:
+        """Wait for the first answer to any of these."""
         while True:
             message = self._read()
             if message.get("method") == EVENTS_NOTIFICATION:
                 for event in message["params"]["events"]:
                     self.on_event(event)
-            elif message.get("id") in (request_id, None):  # None answers a request that could not be read
+            elif message.get("id") in (*request_ids, None):  # None answers a request that could not be read
                 if "error" in message:
                     raise Refused(message["error"]["message"], message["error"]["code"])
                 return dict(message["result"])

@@ -4,7 +4,7 @@ import contextlib
 import json
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
@@ -42,6 +42,8 @@ class ScriptedModel:
     def __init__(self) -> None:
         self.worker: deque[Step] = deque()
         self.judge: deque[Step] = deque()
+        # For goals that run at once: the worker's and the judge's steps for requests that hold this text.
+        self.by_text: dict[str, tuple[deque[Step], deque[Step]]] = {}
         self.received: list[Received] = []
         self.refusals: list[str] = []
         self.description: dict[str, Any] | None = None  # as Anthropic's Models API or Ollama would give it
@@ -68,6 +70,11 @@ class ScriptedModel:
             "no_proxy": "127.0.0.1",
         }
 
+    def play(self, text: str, worker: Iterable[Step], judge: Iterable[Step]) -> None:
+        own = self.by_text.setdefault(text, (deque(), deque()))
+        own[0].extend(worker)
+        own[1].extend(judge)
+
     def asking(self) -> Received:
         """For a step that is a function: the request that it answers."""
         request: Received = self._serving.request
@@ -79,7 +86,9 @@ class ScriptedModel:
         body = json.loads(raw)
         api = next((api for part, api in _APIS.items() if part in path), "chat")
         offered = [tool.get("function", tool)["name"] for tool in body.get("tools", [])]
-        role, script = ("judge", self.judge) if "verdict" in offered else ("worker", self.worker)
+        own = (scripts for text, scripts in self.by_text.items() if json.dumps(text)[1:-1].encode() in raw)
+        worker, judge = next(own, (self.worker, self.judge))
+        role, script = ("judge", judge) if "verdict" in offered else ("worker", worker)
         self.received.append(request := Received(role, headers, raw, body, api))
         self._serving.request = request
         reply_id = f"reply{len(self.received)}"

@@ -1,5 +1,6 @@
 """Show a run on standard error: in colour with a live last line on a terminal, else as plain lines."""
 
+import shlex
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
@@ -62,7 +63,11 @@ class Progress(EventLines):
             self.line(f"  warning: {warning}", "yellow")
         self.line(goal_outcome(goal), "bold green" if goal.status == "done" else "bold yellow")
         resume = f"goalgate run --resume {self._session_id}"
-        if goal.status != "done":
+        if goal.status == "done" and goal.branch:
+            self.line(
+                f"It is committed on {goal.branch}. To land it: goalgate goals land {shlex.quote(goal.name)}"
+            )
+        elif goal.status != "done":
             needs = ' --reply "YOUR ANSWER"' if goal.status == "blocked" else ""
             needs += " --accept" if any(tamper.by_user for tamper in goal.tampered) else ""
             self.line(f"To carry on: {resume}{needs}")

@@ -18,9 +18,10 @@ from goalgate.protocol import methods as m
 from goalgate.protocol.describe import job_line
 from goalgate.protocol.errors import Refused, explain_invalid
 from goalgate.protocol.stepping import commands_to_pursue
-from goalgate.protocol.types import Approval, Goal, State
+from goalgate.protocol.types import Approval, Goal, GoalsAnswer, State
 from goalgate.server.client.connect import connect
 from goalgate.server.client.link import Link, ServerLost
+from goalgate.server.terminal.printable import printable
 from goalgate.server.terminal.progress import Progress
 
 
@@ -37,7 +38,7 @@ class RunOptions:
     trust: bool = False
     as_json: bool = False
     accept: bool = False
-    no_baseline: bool = False
+    new_terms: Mapping[str, object] = field(default_factory=dict)  # those that only a new goal takes
 
 
 def run_goal(home: Home, options: RunOptions, environment: Mapping[str, str]) -> int:
@@ -61,9 +62,35 @@ def run_goal(home: Home, options: RunOptions, environment: Mapping[str, str]) ->
         if stored:
             link.call(m.SessionOpen.name, sessionId=stored.session_id, adoptEnvironment=True)
             link.call(c.SetMode.method(), sessionId=stored.session_id, mode=mode)
-        session_id = stored.session_id if stored else link.call(m.SessionNew.name)["sessionId"]
+        first = _first_command(options)
+        started = _start_in_worktree(link, first) if options.new_terms.get("worktree") else None
+        session_id = stored.session_id if stored else started.session_id if started else None
+        session_id = session_id or link.call(m.SessionNew.name)["sessionId"]
         with Progress(session_id, stored.goal if stored else None) as progress:
-            return _Run(link, session_id, options, progress, has_terminal).to_its_end()
+            run = _Run(link, session_id, options, progress, has_terminal, started)
+            return run.to_its_end(c.GoalStep() if started else first)
+
+
+def _first_command(options: RunOptions) -> c.Command:
+    terms = {**options.terms, "gates": [{"command": gate} for gate in options.gates]}
+    try:
+        if options.text is None:
+            return c.GoalResume.model_validate({**terms, "reply": options.reply})
+        return c.GoalSet.model_validate(
+            {**terms, **options.new_terms, "text": options.text, "trust": options.trust}
+        )
+    except ValidationError as error:
+        raise Refused(f"{explain_invalid(error)}. `goalgate run --help` lists the options.") from None
+
+
+def _start_in_worktree(link: Link, command: c.Command) -> Goal:
+    def show(event: dict[str, Any]) -> None:
+        if event["type"] == "notice":
+            print(printable(event["text"]), file=sys.stderr, flush=True)
+
+    link.on_event = show
+    params = command.model_dump(mode="json", exclude_unset=True, exclude={"worktree"})
+    return GoalsAnswer.model_validate(link.call(c.GoalsStart.method(), **params)).goals[0]
 
 
 def _resumable(link: Link, session_id: str) -> State:
@@ -86,20 +113,27 @@ def _resumable(link: Link, session_id: str) -> State:
 
 class _Run:
     def __init__(
-        self, link: Link, session_id: str, options: RunOptions, progress: Progress, has_terminal: bool
+        self,
+        link: Link,
+        session_id: str,
+        options: RunOptions,
+        progress: Progress,
+        has_terminal: bool,
+        goal: Goal | None,
     ) -> None:
         self._link = link
         self._session_id = session_id
         self._options = options
         self._progress = progress
         self._has_terminal = has_terminal
-        self._goal: Goal | None = None  # None until it has started
+        self._goal = goal  # None until it has started
         link.on_event = self._on_event
 
-    def to_its_end(self) -> int:
+    def to_its_end(self, first: c.Command) -> int:
         code = 1
         try:
-            self._pursue(self._first_command())
+            self._prepare_to_resume()
+            self._pursue(first)
             while self._accepts_own_changes():
                 self._pursue(c.ProtectAccept())
         except KeyboardInterrupt:
@@ -151,27 +185,12 @@ class _Run:
             elif job.status == "running":
                 self._progress.line(f"  job {job_line(job)}. `goalgate status` can stop it.", "magenta")
 
-    def _first_command(self) -> c.Command:
+    def _prepare_to_resume(self) -> None:
         options = self._options
-        terms = {**options.terms, "gates": [{"command": gate} for gate in options.gates]}
-        try:
-            if options.text is not None:
-                return c.GoalSet.model_validate(
-                    {
-                        **terms,
-                        "text": options.text,
-                        "trust": options.trust,
-                        "no_baseline": options.no_baseline,
-                    }
-                )
-            resume = c.GoalResume.model_validate({**terms, "reply": options.reply})
-        except ValidationError as error:
-            raise Refused(f"{explain_invalid(error)}. `goalgate run --help` lists the options.") from None
         if options.remove_gate is not None:
             self._link.call(c.GateRemove.method(), sessionId=self._session_id, number=options.remove_gate)
         if options.accept:
             self._progress.line(self._link.call(c.ProtectAccept.method(), sessionId=self._session_id)["text"])
-        return resume
 
     def _ask(self, command: c.Command) -> None:
         params = command.model_dump(mode="json", exclude_unset=True)

@@ -173,7 +173,7 @@ async def keep_earlier(context: ToolContext, change: Change) -> str:
     if change.before is None:
         return ""
     if (inside := context.relative(path)) and path.exists():
-        await context.checkpoints.keep_if_ignored(inside)
+        await context.checkpoints.note_tools_change(inside)
     if not (change.discards and change.before) or change.before == change.after:
         return ""
     text = displayed(change.before)
@@ -268,7 +268,7 @@ async def _note_written(
         await run_sync(context.seen.note, change.path, change.after, may_be_replaced)
     if change.before is None and (inside := context.relative(change.path)) and change.path.exists():
         with suppress(GitFailed, OSError):  # the file has been written, and held nothing to keep
-            await context.checkpoints.keep_if_ignored(inside, is_new=True)
+            await context.checkpoints.note_tools_change(inside, is_new=True)
 
 
 async def _carry_out(context: ToolContext, changes: list[Change]) -> bool:

@@ -60,7 +60,7 @@ class UseSkill(Tool):
         if not change.file.is_relative_to(library.home.skills):
             real = await context.writable(str(change.file), change.before, change.after)
             if (inside := context.relative(real)) and real.exists():
-                await context.checkpoints.keep_if_ignored(inside)
+                await context.checkpoints.note_tools_change(inside)
         try:
             return library.save_skill(change)
         except Refused as refusal:

@@ -1,0 +1,1 @@
+"""Goals in worktrees: queueing, running, landing and dropping them."""

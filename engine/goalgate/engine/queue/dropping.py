@@ -1,0 +1,92 @@
+"""Free a goal's worktree and branch, after keeping all that is not landed."""
+
+import itertools
+from collections.abc import Mapping
+from contextlib import suppress
+
+from goalgate.engine.checkouts.leftovers import keep_leftovers
+from goalgate.engine.checkouts.users_git import UsersGit
+from goalgate.engine.goal_runner.branch import gate_outputs
+from goalgate.engine.queue.entries import Entries
+from goalgate.engine.queue.entry import Dropped, Entry
+from goalgate.engine.queue.listing import Listed
+from goalgate.engine.queue.present_work import commit_present_work
+from goalgate.engine.queue.reading import report_of
+from goalgate.engine.queue.starting import remove_worktree
+from goalgate.engine.util.errors import GitFailed
+from goalgate.engine.util.text import well_formed
+from goalgate.protocol.describe import some_names
+from goalgate.protocol.errors import Refused
+from goalgate.protocol.report import Report
+
+
+async def drop(entries: Entries, one: Listed, environment: Mapping[str, str]) -> list[str]:
+    """Return where its work is kept. The caller holds the entry's claim."""
+    entry, home, said = one.entry, entries.shared.home, []
+    assert entry is not None
+    if not entry.source.is_dir():
+        raise Refused(f"{entry.source} is gone, so no ref can keep the goal's work. It is in {entry.top}.")
+    git = UsersGit.of(entry.source, environment)
+    if not entry.dropped:
+        await _stop_its_work(entries, entry)
+        report = await _report(entries, one)
+        work = await commit_present_work(one, git, home, with_outputs=True) or entry.start
+        ref = await _keep(git, entry, work) if work and await _is_unlanded(one, git, work) else None
+        if entry.has_worktree and entry.start and entry.top.is_dir():
+            aside = home.kept / entry.top.parent.name
+            if kept := await keep_leftovers(git.within(entry.top), entry.source, entry.start, aside):
+                said.append(well_formed(f"What no commit can hold is kept in {aside}: {some_names(kept)}"))
+        entry.dropped, entry.has_worktree = Dropped(ref=ref, report=report), False
+        await entries.store(entry)
+    if not any(other.name == entry.name and not other.dropped for other in entries.of(entry.project)):
+        await remove_worktree(entries, entry, git)
+    if ref := entry.dropped.ref:
+        said.insert(0, f"Its work is kept as {ref}. `git switch -c NEW-BRANCH {ref}` brings it back.")
+    return said
+
+
+def refuse_if_awaited(entries: Entries, entry: Entry) -> None:
+    waiting = [
+        one.name
+        for one in entries.of(entry.project)
+        if one.after == entry.id and not (one.start or one.dropped)
+    ]
+    if waiting and not entry.is_landed:
+        raise Refused(f"These goals wait to start from {entry.name}: {some_names(waiting)}. Drop them first.")
+
+
+async def _stop_its_work(entries: Entries, entry: Entry) -> None:
+    for session in entries.sessions.working_below(entry.top):
+        request = session.stop("Its worktree was dropped.")
+        session.heartbeat.pause("Its worktree was dropped.")
+        for job in session.jobs.running:
+            session.jobs.kill(job)
+            await session.jobs.wait(job)
+        if request:
+            await request.ended.wait()
+
+
+async def _report(entries: Entries, one: Listed) -> Report | None:
+    with suppress(Refused, GitFailed, OSError):
+        return await report_of(entries, one)
+    return None
+
+
+async def _is_unlanded(one: Listed, git: UsersGit, work: str) -> bool:
+    entry = one.entry
+    assert entry is not None
+    settled = entry.landing.work if entry.landing and entry.is_landed else entry.base
+    if not settled or work == settled:
+        return not settled
+    outputs = await gate_outputs(one.attempt, git) if one.attempt else set()
+    newer = (await git.line("rev-list", work, f"^{settled}", f"^{entry.start}")).split()
+    return len(newer) > 1 or bool(await git.changed_paths(settled, work) - outputs)
+
+
+async def _keep(git: UsersGit, entry: Entry, work: str) -> str:
+    stem = f"refs/goalgate/dropped/{entry.name.replace('/', '-')}"
+    for ref in itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2))):
+        if not await git.resolve(ref):
+            break
+    await git.output("update-ref", ref, work, "")
+    return ref

@@ -1,0 +1,89 @@
+"""The entries of every project's queue, and who is at work on each."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import anyio
+
+from goalgate.engine.checkouts.users_git import UsersGit
+from goalgate.engine.goal.signals import Landed
+from goalgate.engine.queue.entry import Entry
+from goalgate.engine.sessions.registry import SessionRegistry
+from goalgate.engine.sessions.session import Session
+from goalgate.engine.sessions.shared import SharedParts
+from goalgate.engine.util.errors import GitFailed
+from goalgate.engine.util.waiting import Signal
+from goalgate.protocol.errors import Refused
+
+
+class Entries:
+    def __init__(self, sessions: SessionRegistry, shared: SharedParts) -> None:
+        self.sessions = sessions
+        self.shared = shared
+        self.changed = Signal()
+        self.by_id: dict[str, Entry] = {}
+        self.claims: dict[str, str] = {}  # what is being done with an entry, by its id
+        self.adding = anyio.Lock()  # so that no name is given twice
+        self.landing: dict[Path, anyio.Lock] = defaultdict(anyio.Lock)  # one at a time in each project
+
+    async def load(self) -> None:
+        stored = await self.shared.store.documents(Entry, "queued")
+        self.by_id = {entry.id: entry for entry in sorted(stored, key=lambda entry: entry.added_at)}
+        await self.shared.worktrees.remove_what_a_crash_left()
+
+    def of(self, project: Path) -> list[Entry]:
+        """In the order in which they were added."""
+        return [entry for entry in self.by_id.values() if entry.project == project]
+
+    def parent(self, entry: Entry) -> Entry | None:
+        return self.by_id.get(entry.after or "")
+
+    def save(self, entry: Entry) -> None:
+        self.by_id[entry.id] = entry
+        self.shared.store.put_document("queued", entry.id, entry.model_dump_json())
+        self.changed.notify()
+
+    async def store(self, entry: Entry) -> None:
+        """Save it before a step that a later server must know of."""
+        self.save(entry)
+        await self.shared.store.writer.commit()
+
+    def erase(self, entry: Entry) -> None:
+        del self.by_id[entry.id]
+        self.shared.store.delete_document("queued", entry.id)
+        self.changed.notify()
+
+    @contextmanager
+    def claiming(self, entry: Entry, doing: str) -> Iterator[None]:
+        if other := self.claims.get(entry.id):
+            raise Refused(f"{entry.name} is {other}. Wait for that, or stop it first.")
+        self.claims[entry.id] = doing
+        try:
+            yield
+        finally:
+            del self.claims[entry.id]
+            self.changed.notify()
+
+    async def session_of(self, entry: Entry) -> Session | None:
+        """Return it only while the entry's goal is its own."""
+        with suppress(Refused):
+            session = await self.sessions.find(entry.session_id) if entry.session_id else None
+            return session if session and session.record.goal_id == entry.id else None
+        return None
+
+    async def confirm_landings(self, project: Path) -> None:
+        """A server may have been killed just as a branch moved."""
+        for entry in self.of(project):
+            if (landing := entry.landing) and not landing.is_confirmed and entry.id not in self.claims:
+                with suppress(GitFailed):
+                    if await UsersGit.of(entry.source, {}).descends(landing.branch, landing.commit):
+                        await self.note_landed(entry)
+
+    async def note_landed(self, entry: Entry) -> None:
+        assert entry.landing is not None
+        entry.landing.is_confirmed, entry.refusal = True, None
+        self.save(entry)
+        if session := await self.session_of(entry):
+            session.goal.apply(Landed())

@@ -1,0 +1,158 @@
+"""A project's goals as they stand now, whether they are queued, in a worktree or in the user's own folder."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+
+from goalgate.engine.checkouts.checkout import Checkout
+from goalgate.engine.checkouts.goal_names import BRANCH_PREFIX
+from goalgate.engine.checkouts.project import working_tree
+from goalgate.engine.goal.state import GoalState
+from goalgate.engine.queue.entries import Entries
+from goalgate.engine.queue.entry import Entry
+from goalgate.engine.state.goals import Attempt, Goal
+from goalgate.engine.util.errors import GitFailed
+from goalgate.protocol import types
+from goalgate.protocol.describe import some_names
+from goalgate.protocol.errors import Refused
+
+_RECENT_SECONDS = 86_400
+
+
+@dataclass
+class Listed:
+    entry: Entry | None  # None in the user's own folder
+    goal: Goal | None  # None until it has begun
+
+    @property
+    def attempt(self) -> Attempt | None:
+        return self.goal.attempts[-1] if self.goal else None
+
+    @property
+    def state(self) -> GoalState | None:
+        return self.attempt.state if self.attempt else None
+
+    @property
+    def name(self) -> str:
+        """A goal of version 0.1.0 has only its id."""
+        return self.entry.name if self.entry else (self.goal.name or self.goal.id) if self.goal else ""
+
+    @property
+    def is_dropped(self) -> bool:
+        return bool(self.entry and self.entry.dropped)
+
+    @property
+    def is_proven(self) -> bool:
+        return bool(self.state and self.state.status == "done" and not self.state.stale)
+
+    def is_current(self, now: float) -> bool:
+        if self.entry:
+            landing = self.entry.landing if self.entry.is_landed else None
+            return not (self.is_dropped or (landing and now - landing.time > _RECENT_SECONDS))
+        return bool(
+            self.goal
+            and self.state
+            and (self.state.unfinished or now - self.goal.updated_at < _RECENT_SECONDS)
+        )
+
+
+async def in_worktrees(entries: Entries, wanted: list[Entry]) -> list[Listed]:
+    store = entries.shared.store
+    await store.writer.is_delayed()
+    goals = {goal.id: goal for goal in await store.goals(Goal, (entry.id for entry in wanted))}
+    return [
+        Listed(entry, entries.sessions.present(goals[entry.id]) if entry.id in goals else None)
+        for entry in wanted
+    ]
+
+
+async def in_project(entries: Entries, checkout: Checkout) -> list[Listed]:
+    """Call `check_if_stale` on those that are to be shown."""
+    project, top = checkout.project.root, working_tree(checkout.users_folder)
+    await entries.confirm_landings(project)
+    listed = await in_worktrees(entries, entries.of(project))
+    for goal in await entries.shared.store.goals_below(Goal, top):
+        if (
+            not (goal.is_cleared or goal.id in entries.by_id)
+            and working_tree(goal.attempts[-1].workspace) == top
+        ):
+            listed.append(Listed(None, entries.sessions.present(goal)))
+    return listed
+
+
+async def check_if_stale(entries: Entries, listed: list[Listed]) -> None:
+    """A goal that has landed speaks of a commit, and no longer of its folder."""
+    unsettled = (one for one in listed if not (one.entry and (one.entry.dropped or one.entry.is_landed)))
+    await entries.sessions.check_if_stale([one.goal for one in unsettled if one.goal])
+
+
+async def find(entries: Entries, checkout: Checkout, typed: str) -> Listed:
+    listed, name = await in_project(entries, checkout), typed.strip().casefold().removeprefix(BRANCH_PREFIX)
+    named = [one for one in listed if name in (one.name.casefold(), one.goal.id if one.goal else None)]
+    if not named:
+        names = some_names([one.name for one in listed if not one.is_dropped], 20)
+        raise Refused(
+            f"There is no goal {typed.strip()!r} in this project. "
+            + (f"It has: {names}." if names else "It has none.")
+        )
+    found = next((one for one in named if not one.is_dropped), named[-1])
+    await check_if_stale(entries, [found])
+    return found
+
+
+async def public(entries: Entries, listed: Listed) -> types.Goal:
+    entry, attempt = listed.entry, listed.attempt
+    if attempt:
+        shown = attempt.state.public()
+        shown.session_id, shown.changes = attempt.session_id, await _changed_lines(entries, listed)
+    else:
+        assert entry is not None
+        shown = entry.goal.new_attempt("", entry.folder).state.public()
+        shown.status, shown.reason = _before_its_start(entries, entry)
+    shown.name = listed.name
+    if entry:
+        parent = entries.parent(entry)
+        shown.branch, shown.worktree = entry.branch, str(entry.top) if entry.has_worktree else None
+        shown.after = parent.name if parent else None
+        shown.landed, shown.dropped = entry.is_landed, listed.is_dropped
+        shown.stale &= not entry.is_landed
+        if entry.refusal and entry.refusal.work == shown.commit and listed.is_proven:
+            shown.landing_problem = entry.refusal.text
+        if listed.goal and listed.goal.is_cleared:
+            shown.reason = f"It was cleared in its session. `goals drop {entry.name}` frees its folder."
+    return shown
+
+
+def _before_its_start(entries: Entries, entry: Entry) -> tuple[types.GoalStatus, str]:
+    if entry.session_id:
+        return (
+            "paused",
+            f"Its session has been deleted. `goals drop {entry.name}` keeps its work under a ref.",
+        )
+    if entry.id in entries.claims:
+        return "active", "Its worktree is being prepared."
+    if entry.problem or not entry.is_queued:
+        return "paused", entry.problem or "Its start was interrupted. `goals run` carries on."
+    parent = entries.parent(entry)
+    return "queued", f"It starts once {parent.name} is done." if parent else ""
+
+
+async def _changed_lines(entries: Entries, listed: Listed) -> types.ChangedLines | None:
+    """As it was judged, or else after its last turn, so that a listing reads no folder for them."""
+    attempt = listed.attempt
+    if not attempt or listed.is_dropped or not attempt.checkpoints:
+        return None
+    goal, first, last = attempt.state, attempt.checkpoints[0].tree, attempt.checkpoints[-1].tree
+    if goal.baseline and goal.left_by_gates and not goal.unfinished:
+        first, last = goal.baseline, goal.left_by_gates.tree
+    with suppress(GitFailed):
+        snapshots = entries.shared.checkouts.at(attempt.workspace).snapshots
+        counted = await snapshots.diff(first, last, "--numstat", "-z")
+        rows = [
+            row
+            for row in re.findall(r"([\d-]+)\t([\d-]+)\t([^\0]*)", counted)
+            if row[2] not in goal.gate_outputs
+        ]
+        added, removed = (sum(int(row[at]) for row in rows if row[at] != "-") for at in (0, 1))
+        return types.ChangedLines(files=len(rows), added=added, removed=removed)
+    return None

@@ -1,0 +1,83 @@
+"""Run the gates of several goals on one merged tree, in a throwaway checkout."""
+
+import os
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from goalgate.engine.checkouts.checkout import Checkouts
+from goalgate.engine.gates.evaluation import Evaluation
+from goalgate.engine.goal.gate_history import after_runs, not_run_on_tree
+from goalgate.engine.goal.gate_run import GateRun
+from goalgate.engine.goal.state import GateState, Wording
+from goalgate.protocol.describe import finding_line, gate_outcome, headline, some_names
+
+_SHOWN_LINES = 15
+
+
+@dataclass
+class OwnedGate:
+    owner: str
+    subfolder: Path
+    gate: GateState
+    wording: Wording
+
+    def run_from(self, subfolder: Path) -> GateState:
+        """Return it as a gate of a goal in that folder."""
+        way = os.path.relpath(self.subfolder, subfolder)
+        command = self.gate.command if way == "." else f"cd {shlex.quote(way)} && {self.gate.command}"
+        return GateState(**dict(self.gate.spec()) | {"command": command})
+
+    def failure(self) -> str:
+        gate = self.gate
+        failing = [test for test in gate.failing if test not in gate.excused]
+        names = f": {some_names(failing, 20)}" if failing else "."
+        details = list(map(finding_line, gate.findings)) or gate.output.strip().splitlines()
+        lines = [f"  {line}" for line in [*details[-_SHOWN_LINES:], gate.hint] if line]
+        return "\n".join(
+            [f"`{headline(gate.command)}`, a gate of {self.owner}, {gate_outcome(gate)}{names}", *lines]
+        )
+
+
+async def red_gates(
+    gates: Sequence[OwnedGate],
+    top: Path,
+    checkouts: Checkouts,
+    environment: Mapping[str, str],
+    say: Callable[[str], None],
+) -> list[OwnedGate]:
+    """A gate that several goals share runs once, and a failure counts unless each of them excuses it."""
+    shared: dict[tuple[Path, str], list[OwnedGate]] = {}
+    for owned in gates:
+        shared.setdefault((owned.subfolder, owned.gate.command), []).append(owned)
+    red = []
+    for (subfolder, command), owners in shared.items():
+        say(f"Running {headline(command)}")
+        runs = await _runs(owners, top / subfolder, checkouts, environment)
+        for owned in owners:
+            gate = not_run_on_tree(owned.gate.without_result())
+            for run in runs:
+                if (gate := after_runs(gate, [run], owned.wording)).status != "passed":
+                    break
+            if gate.status != "passed":
+                red.append(OwnedGate(owned.owner, subfolder, gate, owned.wording))
+                break
+    return red
+
+
+async def _runs(
+    owners: list[OwnedGate], folder: Path, checkouts: Checkouts, environment: Mapping[str, str]
+) -> list[GateRun]:
+    checkout, runs = checkouts.at(folder), list[GateRun]()
+    strictest = {name: max(getattr(one.gate, name) for one in owners) for name in ("timeout", "passes")}
+
+    async def before(gate: GateState) -> None:
+        """Nobody watches a throwaway checkout."""
+
+    evaluation = Evaluation(await checkout.shell_without_goal(environment), checkout.gate_results)
+    evaluation.wording = owners[0].wording
+    await evaluation.run(
+        [owners[0].gate.model_copy(update=strictest)], before, lambda _, new: runs.extend(new)
+    )
+    return runs

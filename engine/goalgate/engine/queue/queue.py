@@ -1,0 +1,78 @@
+"""A server's queues, and the runs that are going through them."""
+
+from collections.abc import Callable
+
+import anyio
+
+from goalgate.engine.config.settings import load_settings
+from goalgate.engine.models.endpoints import find_endpoint
+from goalgate.engine.queue.entries import Entries
+from goalgate.engine.queue.run import QueueRun, RunTerms, ServeCommand
+from goalgate.engine.queue.starting import environment_for
+from goalgate.engine.sessions.registry import SessionRegistry
+from goalgate.engine.sessions.session import Session
+from goalgate.engine.sessions.shared import SharedParts
+from goalgate.engine.state.clients import Client
+from goalgate.engine.state.usage import price_problem
+from goalgate.protocol.errors import Refused
+
+
+class Queue:
+    def __init__(self, sessions: SessionRegistry, shared: SharedParts, serve: ServeCommand) -> None:
+        self.entries = Entries(sessions, shared)
+        self.stepped_by: dict[Client, QueueRun] = {}  # runs whose clients ask for each step
+        self._serve = serve
+        self._shared = shared
+        self._in_server: dict[anyio.CancelScope, tuple[Client, Session | None]] = {}
+
+    async def open_run(self, terms: RunTerms) -> QueueRun:
+        """Find out now, and not in the morning, what would keep its goals from running."""
+        await self.entries.confirm_landings(terms.project)
+        run = QueueRun(self.entries, self._serve, terms)
+        for entry in (one.entry for one in await run.due() if one.entry):
+            environment = environment_for(entry, terms.environment)
+            settings = load_settings(self._shared.home.config_file, environment)
+            for endpoint in (find_endpoint(role, settings, environment) for role in ("worker", "judge")):
+                if terms.max_cost and (problem := price_problem(endpoint)):
+                    raise Refused(problem)
+            session = await self.entries.session_of(entry)
+            if (
+                terms.mode or (session.record.choices.mode if session else entry.mode or settings.mode)
+            ) == "ask":
+                raise Refused(
+                    f"The mode of {entry.name} is ask, and nobody is there to approve. "
+                    "Pass --mode auto to allow everything, or --mode edits to allow only edits."
+                )
+        return run
+
+    def run_in_server(self, run: QueueRun, client: Client, session: Session | None) -> None:
+        """It goes on while that interactive client is there, or while its session is detached."""
+        scope = anyio.CancelScope()
+        self._in_server[scope] = client, session
+        if session:
+            session.queue_runs += 1
+        self._shared.runtime.tasks.start_soon(self._see_through, run, scope, run.terms.say)
+
+    def stop_runs(self, session: Session) -> bool:
+        scopes = [scope for scope, (_, own) in self._in_server.items() if own is session]
+        for scope in scopes:
+            scope.cancel()
+        return bool(scopes)
+
+    def lose(self, client: Client) -> None:
+        if run := self.stepped_by.pop(client, None):
+            run.close()
+        for scope, (own, session) in self._in_server.items():
+            if own is client and not (session and session.clients.detached):
+                scope.cancel()
+
+    async def _see_through(self, run: QueueRun, scope: anyio.CancelScope, say: Callable[[str], None]) -> None:
+        try:
+            with scope, self._shared.runtime.activity.hold():
+                say((await run.to_its_end()).text)
+        except Exception as error:
+            say(str(self._shared.runtime.as_refusal(error)))
+        finally:
+            if session := self._in_server.pop(scope)[1]:
+                session.queue_runs -= 1
+                session.changed()

@@ -1,0 +1,73 @@
+"""Hand a goal back to a worker: it is queued again on the user's newer commit, with its earlier work."""
+
+import secrets
+from collections.abc import Mapping
+
+from goalgate.engine.checkouts.merging import Change, with_included
+from goalgate.engine.goal.state import GateState, GoalState, with_gates
+from goalgate.engine.queue.adding import present_ref, users_repository, worktree_for
+from goalgate.engine.queue.dropping import drop
+from goalgate.engine.queue.entries import Entries
+from goalgate.engine.queue.entry import Entry
+from goalgate.engine.queue.listing import Listed
+from goalgate.engine.queue.present_work import commit_present_work
+from goalgate.engine.state.goals import Goal
+from goalgate.engine.util.text import fenced
+from goalgate.protocol.errors import Refused
+
+_CARRIED = ("name", "project", "source", "subfolder", "setup", "mode", "effort", "notify", "variables")
+
+
+async def rework(entries: Entries, one: Listed, environment: Mapping[str, str]) -> list[str]:
+    """The earlier goal is dropped, so its work stays under a ref whatever becomes of the new one."""
+    old, state = one.entry, one.state
+    assert old is not None
+    if not (state and old.base and old.start and old.has_worktree) or old.is_landed:
+        raise Refused(f"{old.name} has no unlanded work to hand back. `goals list` shows where it stands.")
+    if (parent := entries.parent(old)) and not (parent.is_landed or parent.dropped):
+        raise Refused(f"{old.name} builds on {parent.name}. Land that one first.")
+    git = await users_repository(old.source, environment)
+    tip = await git.line("rev-parse", "HEAD")
+    work = await commit_present_work(one, git, entries.shared.home, with_outputs=False) or old.start
+    goal = _renewed(old, state)
+    new = Entry(
+        **{name: getattr(old, name) for name in _CARRIED},
+        goal=goal,
+        top=worktree_for(entries, old.name, goal.id, old.source),
+        added_at=entries.shared.runtime.clock.now(),
+        from_ref=await present_ref(git) or tip,
+        note=f"This goal was done once, and could not land:\n{fenced(old.refusal.text)}"
+        if old.refusal
+        else "",
+        earlier_work=(old.start, work),
+        base=tip,
+        start=await with_included(git, tip, Change(old.base, old.start, work)),
+    )
+    await git.output(
+        "update-ref", new.start_ref, await git.commit(f"{work}^{{tree}}", [work, str(new.start)], "Queued")
+    )
+    said = await drop(entries, one, environment)
+    for child in (child for child in entries.of(old.project) if child.after == old.id):
+        child.after = new.id
+        entries.save(child)
+    await entries.store(new)
+    return said
+
+
+def _renewed(old: Entry, state: GoalState) -> Goal:
+    """It keeps all that the user has asked for since, and gains the gates that stopped its landing."""
+    own = [gate.spec() for gate in state.gates]
+    known = {gate.command for gate in own}
+    failed: tuple[GateState, ...] = old.refusal.gates if old.refusal else ()
+    return Goal(
+        id=secrets.token_hex(6),
+        name=old.name,
+        text=state.text,
+        gates=with_gates((), [*own, *(gate.spec() for gate in failed if gate.command not in known)]),
+        protect=state.protect,
+        budget=state.budget,
+        max_turns=state.max_turns,
+        skips_baseline=state.skips_baseline and not any(gate.has_excuses for gate in failed),
+        subgoals=state.subgoals,
+        remarks=state.remarks,
+    )

@@ -1,0 +1,89 @@
+"""A project's goals in words."""
+
+from collections.abc import Sequence
+
+from goalgate.protocol.describe import cost_text, goal_in_full, headline
+from goalgate.protocol.types import Goal, Usage
+from goalgate.protocol.units import counted
+
+_ORDER = ("blocked", "paused", "refused", "stale", "done", "active", "waiting", "queued", "landed", "dropped")
+_HEADINGS = ("NAME", "STATE", "GATES", "LINES", "COST", "")
+_LONGEST_NOTE = 100
+NO_GOALS = 'There are no goals here. Queue one: goals add "GOAL" --gate "COMMAND"'
+
+
+def standing(goal: Goal) -> str:
+    if goal.landed or goal.dropped:
+        return "landed" if goal.landed else "dropped"
+    return "stale" if goal.stale else "refused" if goal.landing_problem else goal.status
+
+
+def by_urgency(goals: Sequence[Goal]) -> list[Goal]:
+    """A done goal in the user's own folder asks nothing of them, even once it is stale."""
+    return sorted(
+        goals, key=lambda goal: (goal.status == "done" and not goal.branch, _ORDER.index(standing(goal)))
+    )
+
+
+def table(goals: Sequence[Goal]) -> str:
+    rows = [_HEADINGS, *map(_row, goals)]
+    widths = [max(len(row[at]) for row in rows) for at in range(len(_HEADINGS))]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    steps: dict[str, str] = {}
+    for goal in filter(next_step, goals):
+        steps.setdefault(standing(goal), next_step(goal))
+    return "\n".join([*lines, *["", *steps.values()] * bool(steps)]) if goals else NO_GOALS
+
+
+def next_step(goal: Goal) -> str:
+    name = goal.name
+    if not goal.branch:
+        is_open = goal.status in ("paused", "blocked")
+        return f"To carry on with {name}, in its folder: goalgate run --resume {goal.session_id}" * is_open
+    return {
+        "blocked": f'To answer: goalgate goals reply {name} "YOUR ANSWER"',
+        "paused": f"To carry on: goalgate goals resume {name}, and then goalgate goals run",
+        "refused": f"To hand it back to the worker: goalgate goals rework {name}",
+        "stale": f"To prove it again: goalgate goals resume {name}, and then goalgate goals run",
+        "done": f"To land: goalgate goals land {name}",
+        "queued": "To start: goalgate goals run",
+        "landed": f"To free its folder: goalgate goals drop {name}" * (not goal.dropped),
+    }.get(standing(goal), "")
+
+
+def in_full(goal: Goal) -> str:
+    changes = goal.changes
+    fields = {
+        "Name": f"{goal.name} ({standing(goal)})",
+        "After": goal.after,
+        "Branch": None if goal.dropped else goal.branch,
+        "Worktree": goal.worktree,
+        "Commit": goal.commit,
+        "Session": goal.session_id,
+        "Changed": changes and f"{counted(changes.files, 'file')}, +{changes.added:,} -{changes.removed:,}",
+        "Not landed": goal.landing_problem,
+    }
+    head = "\n".join(f"{label}: {text}" for label, text in fields.items() if text)
+    return "\n\n".join(filter(None, [head, goal_in_full(goal), next_step(goal)]))
+
+
+def summary(goals: Sequence[Goal], spent: Usage, project: str) -> str:
+    done = sum(goal.status == "done" for goal in goals)
+    cost = f", for {cost_text(spent)}" if spent.cost else ""
+    return f"The queue of {project}: {done} of {counted(len(goals), 'goal')} done{cost}."
+
+
+def _row(goal: Goal) -> tuple[str, ...]:
+    has_run = any(gate.status != "pending" for gate in goal.gates)
+    passed = sum(gate.status == "passed" for gate in goal.gates)
+    usage, changes = goal.usage, goal.changes
+    cost = f"{usage.tokens:,} tokens" if usage.unpriced_tokens else cost_text(usage) if usage.calls else "-"
+    why = goal.reason if goal.status != "done" else ""
+    return (
+        goal.name,
+        standing(goal),
+        f"{passed}/{len(goal.gates)}" if has_run else "-",
+        f"+{changes.added:,} -{changes.removed:,}" if changes else "-",
+        cost,
+        headline(goal.question or goal.landing_problem or why or goal.text, _LONGEST_NOTE),
+    )

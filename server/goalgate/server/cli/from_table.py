@@ -1,0 +1,48 @@
+"""Make a subcommand of the command line from a command in the protocol's table."""
+
+from collections.abc import Callable, Mapping
+from typing import TypeVar, get_origin
+
+import click
+from pydantic import ValidationError
+
+from goalgate.protocol.commands import Command
+from goalgate.protocol.errors import Refused, explain_invalid
+
+AnyCommand = TypeVar("AnyCommand", bound=Command)
+
+
+def as_click(command: type[Command], serve: Callable[[Command, bool], int], json_help: str) -> click.Command:
+    """`serve` also gets whether JSON was asked for."""
+    fields = command.model_fields
+    parameters: list[click.Parameter] = [
+        click.Argument([name], metavar=fields[name].title)
+        for name in (command.leading, command.argument)
+        if name
+    ]
+    for flag, name in command.options.items():
+        field = fields[name]
+        is_flag = field.annotation is bool
+        parameters.append(
+            click.Option(
+                [f"--{flag}", name],
+                is_flag=is_flag,
+                multiple=get_origin(field.annotation) is tuple,
+                metavar=None if is_flag else (field.title or name.upper()).strip('"'),
+                help=field.description,
+            )
+        )
+    if "json" not in command.options:
+        parameters.append(click.Option(["--json", "prints_json"], is_flag=True, help=json_help))
+
+    def run(prints_json: bool = False, **given: object) -> int:
+        return serve(validated(command, given), prints_json)
+
+    return click.Command(command.name.split()[1], callback=run, params=parameters, help=command.__doc__)
+
+
+def validated(command: type[AnyCommand], given: Mapping[str, object]) -> AnyCommand:
+    try:
+        return command.model_validate({name: value for name, value in given.items() if value is not None})
+    except ValidationError as error:
+        raise Refused(f"{explain_invalid(error)}.") from None
