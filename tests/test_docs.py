@@ -12,7 +12,7 @@ from goalgate.engine.config.project_file import ProjectFile
 from goalgate.engine.config.settings import Settings
 from goalgate.protocol.slash import parse_slash
 from goalgate.server.demo.replies import Say
-from support.rig import DONE, verdict, write
+from support.rig import DONE, git, verdict, write
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]
@@ -52,6 +52,9 @@ def project(own_rig):
 @pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
 def test_the_command_lines_succeed(project, page):
     for line in commands(page):
+        if "goals add" in line or "--worktree" in line:
+            git(project.workspace, "add", "--all")
+            git(project.workspace, "commit", "--quiet", "--allow-empty", "-m", "Work so far")
         if "--resume" in line:
             project.model.judge.appendleft(verdict("continue"))
             assert project.cli("run", "Go on", "--max-turns", "1").returncode == 1
@@ -94,7 +97,7 @@ def test_bash_completes_commands_and_options(rig):
 def test_the_settings_and_slash_commands_are_valid():
     ours = [page for page in PAGES if page.name != "editors.md"]
     for table in map(tomllib.loads, blocks("toml", ours)):
-        (ProjectFile if table.keys() & {"gates", "protect"} else Settings).model_validate(table)
+        (ProjectFile if table.keys() & {"gates", "protect", "setup"} else Settings).model_validate(table)
     assert all(map(json.loads, blocks("json")))
     assert all(map(parse_slash, re.findall("^/.*", "".join(blocks("text")), re.M)))
 

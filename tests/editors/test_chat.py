@@ -116,3 +116,25 @@ def test_the_session_picker(rig, terminal):
     terminal.shows("Port it (just now)")
     terminal.press("Enter")
     assert terminal.shows(": Port it").count("The parser is ported.") == 2
+
+
+def test_the_users_own_commands_the_diff_and_the_queue(rig, terminal):
+    rig.model.worker += [call("write", path="made", content="new line\n"), Say("Made.")]
+    rig.model.judge += [call("verdict", verdict="done", reason="It is there.")]
+    terminal.press("goalgate chat", "Enter")
+    terminal.shows("idle")
+    terminal.press("!read word; echo got $word", "Enter")
+    terminal.shows("! read word")
+    terminal.press("this", "Enter")
+    terminal.shows("got this")
+    terminal.press("!echo sleeps $((6 * 7)); sleep 100", "Enter")
+    terminal.shows("sleeps 42")
+    terminal.press("C-c")
+    terminal.shows("It ended with code")
+    assert rig.requests() == []
+    terminal.press("/goal Make a file", "Enter")
+    terminal.shows("Goal done")
+    terminal.press("/diff", "Enter")
+    terminal.shows("+++ b/made")
+    terminal.press("/goals", "Enter")
+    terminal.shows("make-file  done")

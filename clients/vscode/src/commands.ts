@@ -8,6 +8,7 @@ import { NotInstalled } from "./launch";
 import { requireModel, selectModel } from "./models";
 import { showError, showInformation } from "./notices";
 import { openLearned, pickLearned, pickSession } from "./pickers";
+import { askGoals } from "./goalQuestions";
 import { COMMANDS, SUGGESTED_MODELS } from "./protocol";
 import type { Gate, Reply, State } from "./protocol";
 import * as ask from "./questions";
@@ -100,7 +101,7 @@ async function run(parts: Parts, id: CommandId, given: Params | undefined): Prom
   if (typeof params === "string") {
     await send(parts, params);
   } else if (params) {
-    if (needsModel || /\.(show|help|list|log|usage)$|\.cron\./.test(id)) {
+    if (needsModel || /\.(show|help|list|log|usage)$|\.(cron|goals)\./.test(id)) {
       await sidebar.show(false);
     }
     const speaksForItself = TAKE_A_TURN.test(id) || /\.(approve|deny)$/.test(id);
@@ -185,6 +186,9 @@ async function askParams(parts: Parts, id: CommandId, state: State): Promise<Par
       return reason === undefined ? undefined : { id: state.approval?.id, reason };
     }
     default:
+      if (id.startsWith("goalgate.goals.")) {
+        return askGoals(parts.server, state, id.split(".")[2] ?? "");
+      }
       return id.startsWith("goalgate.cron.") ? askCron(parts.server, id.split(".")[2] ?? "") : {};
   }
 }

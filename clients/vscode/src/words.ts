@@ -44,6 +44,7 @@ export function standing({ approval, busy, goal }: State): { icon: string; text:
     return { icon: "history", text: "Done, but stale" };
   }
   const byStatus = {
+    queued: { icon: "list-ordered", text: "Queued" },
     active: { icon: "target", text: "Active" },
     waiting: { icon: "watch", text: "Waiting" },
     paused: { icon: "debug-pause", text: "Paused" },

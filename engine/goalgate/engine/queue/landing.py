@@ -206,6 +206,7 @@ class Lander:
             raise NotLanded(str(problem)) from None
         if red := await red_gates(gates, top, shared.checkouts, environment, self.say):
             text = "\n".join([f"Merged with {name}, it fails.", *(owned.failure() for owned in red)])
+            text = text.replace(f"{top}/", "")
             raise self._refusal(last, text, tuple(owned.run_from(last.entry.subfolder) for owned in red))
 
     async def _clear_way(self, parts: list[_Part], git: UsersGit, tip: str, new: str) -> dict[str, str]:

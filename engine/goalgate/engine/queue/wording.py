@@ -7,7 +7,7 @@ from goalgate.protocol.types import Goal, Usage
 from goalgate.protocol.units import counted
 
 _ORDER = ("blocked", "paused", "refused", "stale", "done", "active", "waiting", "queued", "landed", "dropped")
-_HEADINGS = ("NAME", "STATE", "GATES", "LINES", "COST", "")
+_HEADINGS = ("NAME", "STATE", "GATES", "LINES", "COST", "NOTE")
 _LONGEST_NOTE = 100
 NO_GOALS = 'There are no goals here. Queue one: goals add "GOAL" --gate "COMMAND"'
 
