@@ -273,6 +273,7 @@ export interface GoalsDrop {
 
 export interface GoalsLand {
   name: string;
+  setup?: string | null;
   force?: boolean;
 }
 
@@ -1141,7 +1142,7 @@ export const COMMANDS = [
   {"id": "goalgate.goals.report", "method": "goalgate/goals/report", "slash": "/goals report", "usage": "/goals report [--json] NAME", "summary": "Write a goal's report, in Markdown or JSON.", "takesText": true},
   {"id": "goalgate.goals.reply", "method": "goalgate/goals/reply", "slash": "/goals reply", "usage": "/goals reply NAME TEXT", "summary": "Answer a goal's question, or tell its worker what to change. The queue then carries on with it.", "takesText": true},
   {"id": "goalgate.goals.resume", "method": "goalgate/goals/resume", "slash": "/goals resume", "usage": "/goals resume NAME", "summary": "Have the queue carry on with a goal that is paused or stale, with new turns and retries.", "takesText": true},
-  {"id": "goalgate.goals.land", "method": "goalgate/goals/land", "slash": "/goals land", "usage": "/goals land [--force] NAME", "summary": "Rebase a goal onto your branch in another folder, run the gates there, and then fast-forward.", "takesText": true},
+  {"id": "goalgate.goals.land", "method": "goalgate/goals/land", "slash": "/goals land", "usage": "/goals land [--force] [--setup \"CMD\"] NAME", "summary": "Rebase a goal onto your branch in another folder, run the gates there, and then fast-forward.", "takesText": true},
   {"id": "goalgate.goals.rework", "method": "goalgate/goals/rework", "slash": "/goals rework", "usage": "/goals rework NAME", "summary": "Queue a goal again on the tip of your branch, with its work and with what stopped its landing.", "takesText": true},
   {"id": "goalgate.goals.drop", "method": "goalgate/goals/drop", "slash": "/goals drop", "usage": "/goals drop NAME", "summary": "Free a goal's worktree and branch. Work that is not landed stays under a ref.", "takesText": true},
   {"id": "goalgate.heartbeat.every", "method": "goalgate/heartbeat/every", "slash": "/heartbeat every", "usage": "/heartbeat every INTERVAL [--if \"COMMAND\"] PROMPT", "summary": "Give the worker a recurring instruction. With `--if`, only when that command's output has changed.", "takesText": true},

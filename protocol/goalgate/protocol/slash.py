@@ -58,6 +58,8 @@ def _starts_with_option(form: str, command: type[Command], rest: str) -> bool:
 def _is_options(rest: str, command: type[Command]) -> bool:
     """ "/goal budget 500k" is a slip, and "/goal report errors to the log" is a goal."""
     first, *others = rest.lower().split()
+    if first[0].isalpha() and not command.needs_session:  # no goal's text can follow these
+        return False
     return not (others and first[0].isalpha()) or any(
         first in (flag, *flag.split("-")) for flag in command.options
     )

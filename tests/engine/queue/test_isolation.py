@@ -102,10 +102,17 @@ def test_what_cannot_be_ensured_is_refused_with_the_setup_that_would_do_it(rig, 
     (site / "shop-1.dist-info/direct_url.json").write_text(json.dumps(origin))
     said = goals.finish("fix", gate=".venv/bin/pytest", code=2)
     assert 'setup = ".venv/bin/python -m pip install -e ."' in said
+    said = goals.finish("fix", gate=".venv/bin/pytest", options=["--setup", "echo hi"], code=2)
+    assert "the set-up did not change that" in said
     assert "your own checkout" in goals.finish("fix", gate=f"cd {rig.workspace} && pytest", code=2)
     install(make_venv(rig.outside / "env"), shop, "path")
     assert "your own checkout" in goals.finish("fix", gate="~/env/bin/pytest", code=2)
     assert (goals.all(), rig.requests()) == ({}, [])
+    goals.add("later", FIX)
+    goals.cli("run", code=1)
+    rig.put("goalgate.toml", 'setup = "cd .venv/lib/*/site-packages && mkdir shop-1.dist-info"')
+    rig.cli("trust")
+    goals.cli("run")
 
 
 @pytest.mark.parametrize("is_linked", [False, True])

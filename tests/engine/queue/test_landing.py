@@ -229,3 +229,100 @@ def test_dropping_what_is_landed_queued_running_or_deleted(rig, goals):
     hold.release()
     assert "half" in goals.files("refs/goalgate/dropped/running")
     assert eventually(lambda: len(goals.git("worktree", "list").splitlines()) == 1)
+
+
+def test_a_goal_that_is_handed_back_must_keep_what_it_conflicted_with(goals):
+    for name in ("a", "b"):
+        goals.finish(name, {"notes": f"{name}\n"}, gate=f"grep -qx {name} notes")
+    goals.cli("land", "a")
+    assert "a has landed since: Work on <a>" in refused(goals, "b")
+    spent = goals.all()["b"]["usage"]["calls"]
+    goals.cli("rework", "b")
+    goals.rig.model.by_text.pop("Work on <a>")
+    goals.play("b", call("shell", command="echo b > notes"), verdicts=())
+    goals.play("b", call("shell", command="echo a >> notes"))
+    goals.cli("run")
+    assert (goals.all()["b"]["turns"], goals.all()["b"]["usage"]["calls"] > spent) == (2, True)
+    assert "2 gates passed" in goals.cli("land", "b")
+
+
+def test_a_landing_that_the_user_undid_counts_as_none(goals):
+    goals.add("parent", {"parent": ""}, gate="test -e parent")
+    goals.add("child", {"child": ""}, options=["--after", "parent"])
+    goals.add("other", {"other": ""})
+    goals.cli("run")
+    goals.cli("land", "parent")
+    goals.git("reset", "-q", "--hard", "HEAD^")
+    assert "Landed parent and child" in goals.cli("land", "child")
+    goals.cli("drop", "parent")
+    goals.git("reset", "-q", "--hard", "HEAD~2")
+    assert "kept as" in goals.cli("drop", "child")
+    goals.cli("land", "other")
+
+
+def test_a_child_does_not_land_on_a_branch_that_lacks_its_parent(goals):
+    goals.add("parent", {"parent": ""})
+    goals.add("child", {"child": ""}, options=["--after", "parent"])
+    goals.cli("run")
+    goals.cli("land", "parent")
+    goals.git("switch", "-qc", "older", "HEAD^")
+    assert "which landed on main" in refused(goals, "child")
+
+
+def test_what_it_took_along_and_the_user_threw_away_does_not_land(rig, goals):
+    for name in ("notes", "secret", "wanted"):
+        rig.put(name, "mine\n")
+    goals.finish("fix", {"made": ""}, options=["--include-changes"])
+    (rig.workspace / "secret").unlink()
+    goals.git("checkout", "notes")
+    assert "committed too: wanted." in goals.cli("land", "fix")
+    assert (goals.files("main"), goals.git("show", "main:notes")) == (["made", "notes", "wanted"], "first")
+
+
+def test_an_excuse_does_not_cover_a_test_that_the_user_fixed_since(goals):
+    tests = (
+        "import os\ndef test_a(): assert os.path.exists('a') and not os.path.exists('b')\ndef "
+        "test_old(): assert 0\n"
+    )
+    goals.commit({"test_it.py": tests, ".gitignore": "__pycache__\n"})
+    for name in ("b", "c"):
+        goals.finish(name, {name: ""}, gate=PYTEST, options=["--allow-existing"])
+    goals.commit({"a": ""})
+    assert "failed (exit code 1): test_it.py::test_a\n" in refused(goals, "b")
+    assert "excused: test_it.py::test_old." in goals.cli("land", "c")
+
+
+def test_the_committed_gates_count_though_the_users_copy_lacks_them(rig, goals):
+    goals.finish("fix", {"made": ""})
+    goals.commit({"goalgate.toml": '[[gates]]\ncommand = "test ! -e made"'})
+    rig.cli("trust")
+    rig.put("goalgate.toml", "")
+    assert "a gate of the project" in refused(goals, "fix")
+
+
+def test_gates_that_rewrite_the_merged_tree_have_not_passed_on_it(goals):
+    goals.commit({"made": "first\n", "stamp": ""})
+    goals.finish("copy", {"one": ""}, gate="cp notes made")
+    goals.finish("stamp", {"two": ""}, gate="echo $RANDOM$RANDOM > stamp")
+    goals.commit({"notes": "second\n"})
+    assert "only as they rewrite: made." in refused(goals, "copy")
+    goals.cli("land", "stamp")
+
+
+def test_it_names_what_only_the_worktree_had(goals):
+    goals.commit({".gitignore": "*.local\nbuild/\n"})
+    goals.finish("fix", {"conf.local": "", "made": "", "build/notes": ""}, gate="test -e conf.local")
+    assert "which do not land: build, conf.local." in refused(goals, "fix")
+    goals.cli("land", "fix", "--setup", "touch conf.local")
+    assert goals.cli("drop", "fix").rstrip().endswith(": build, conf.local")
+
+
+def test_a_deleted_worktree_still_lands_and_takes_no_turn(rig, goals):
+    goals.finish("fix", {"made": ""})
+    goals.finish("asks", call("ask", question="Well?"), code=1)
+    for name in ("fix", "asks"):
+        shutil.rmtree(goals.folder(name))
+    goals.cli("land", "fix")
+    goals.cli("reply", "asks", "Yes")
+    asked = len(rig.requests())
+    assert ("is gone" in goals.cli("run", code=1), len(rig.requests())) == (True, asked)

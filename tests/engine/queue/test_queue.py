@@ -136,7 +136,7 @@ def test_one_cap_covers_the_whole_run_and_one_summary_is_sent(own_rig, own_goals
     said = own_goals.cli("run", "--max-cost", "5", "--notify", "team", code=1)
     assert statuses(own_goals) == {"one": "done", "two": "paused", "three": "queued"}
     assert "reached its cap" in said
-    assert [text.startswith("The queue of work: 1 of 3 goals done") for text in platforms.texts()] == [True]
+    assert [text.startswith("The queue of work: 1 of 2 goals done") for text in platforms.texts()] == [True]
     own_goals.play("two")
     own_goals.cli("run")
 

@@ -11,7 +11,7 @@ from anyio.to_thread import run_sync
 
 from goalgate.engine.checkouts.isolation import Isolation
 from goalgate.engine.checkouts.lease import Lease, Leases
-from goalgate.engine.checkouts.preparation import layer_search_path
+from goalgate.engine.checkouts.preparation import layer_search_path, run_setup
 from goalgate.engine.checkouts.project import Project
 from goalgate.engine.config.home import Home, short_digest
 from goalgate.engine.config.project_file import FILE_NAME, ProjectFile, Untrusted, read_project_file
@@ -82,6 +82,14 @@ class Checkout:
         if isolation and environment.get("PATH", os.defpath) not in isolation.search_paths:
             await run_sync(layer_search_path, isolation, environment)
             isolation.save()
+
+    async def set_up(self, command: str, environment: Mapping[str, str]) -> None:
+        """Call `end_setup` after the last command. Both raise Refused."""
+        await run_setup(command, await self.shell_without_goal(environment))
+
+    def end_setup(self) -> None:
+        if isolation := self.isolation:
+            isolation.end_setup()
 
     async def shell_without_goal(self, environment: Mapping[str, str]) -> Shell:
         """Raises Refused if a sandbox is asked for and cannot be had."""

@@ -1,5 +1,6 @@
 """What makes a worktree's commands use the worktree, and not the user's own checkout."""
 
+import glob
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -29,13 +30,22 @@ class NotIsolated(Refused):
         )
 
 
+class Gap(Wire):
+    """A reason why the gates could test the user's checkout, until a `setup` has dealt with it."""
+
+    cause: str
+    setup: str  # that would
+    signs: tuple[str, ...] = ()  # globs from the root. A file that matches one shows that it is dealt with
+
+
 class Isolation(Wire):
     """It is stored beside the worktree, so that every session and `check` in that folder gets it."""
 
     source: Path  # the top of the user's working tree
     top: Path
     port: int
-    has_setup: bool = False  # which then answers for whatever cannot be carried over
+    awaits_setup: bool = False
+    gaps: tuple[Gap, ...] = ()
     made: tuple[str, ...] = ()  # paths that were copied or built here, and that are never committed
     layers: dict[Path, Path] = Field(default_factory=dict)  # our Python environment for a folder on the PATH
     borrowed: tuple[Path, ...] = ()  # what is read in place, such as the repository
@@ -58,6 +68,20 @@ class Isolation(Wire):
     def own_layers(self) -> Path:
         """The folder for layers over environments that lie outside the user's tree."""
         return self.top.with_name(f"{self.top.name}.python")
+
+    def note_gap(self, gap: Gap) -> None:
+        """Raises NotIsolated, unless a `setup` is still to run."""
+        if not self.awaits_setup:
+            raise NotIsolated(gap.cause, gap.setup)
+        self.gaps += (gap,)
+
+    def end_setup(self) -> None:
+        """Raises NotIsolated."""
+        for gap in self.gaps:
+            if not any(map(glob.glob, gap.signs)):
+                raise NotIsolated(f"{gap.cause}, and the set-up did not change that", gap.setup)
+        self.awaits_setup, self.gaps = False, ()
+        self.save()
 
     def save(self) -> None:
         write_atomically(self.top.with_name(_RECORD), self.model_dump_json().encode())

@@ -13,14 +13,20 @@ from goalgate.engine.checkouts.users_git import UsersGit
 from goalgate.engine.protect.names import CACHE_FOLDERS, is_trace
 
 _BUILT = re.compile(
-    r"node_modules|target|build|dist|htmlcov|coverage|.*\.(egg-info|pyc|o|so|class)|\.(tox|nox|gradle|next|turbo|cache)"
+    r"node_modules|target|htmlcov|coverage|.*\.(egg-info|pyc|o|so|class)|\.(tox|nox|gradle|next|turbo|cache)"
 )
 
 
-async def keep_leftovers(git: UsersGit, source: Path, start: str, aside: Path) -> list[str]:
-    """Move them `aside`, and return their paths. What a build or an install makes again is left to go."""
+async def own_ignored_files(git: UsersGit, source: Path) -> set[str]:
+    """List those that the user's folder lacks, but for what a build or an install makes again."""
     ignored = await git.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
     ignored -= {f"{folder}/" for path in ignored for folder in Path(path).parents}
+    paths = {path.rstrip("/") for path in ignored if not _is_made_again(git.cwd, path)}
+    return {path for path in paths if not await run_sync(_is_same, git.cwd / path, source / path)}
+
+
+async def keep_leftovers(git: UsersGit, source: Path, start: str, aside: Path) -> list[str]:
+    """Move them `aside`, and return their paths."""
     nested = {path for path in await uncommitted(git) if path.endswith("/")}
     for path, commit in (await git.submodules(start)).items():
         inner = git.within(git.cwd / path)
@@ -28,9 +34,7 @@ async def keep_leftovers(git: UsersGit, source: Path, start: str, aside: Path) -
             await inner.resolve("HEAD") != commit or await uncommitted(inner)
         ):
             nested.add(path)
-    paths = {path.rstrip("/") for path in ignored if not _is_made_again(git.cwd, path)}
-    paths = {path for path in paths if not await run_sync(_is_same, git.cwd / path, source / path)}
-    kept = sorted(paths | {path.rstrip("/") for path in nested})
+    kept = sorted(await own_ignored_files(git, source) | {path.rstrip("/") for path in nested})
     for path in kept:
         (aside / path).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         await run_sync(shutil.move, git.cwd / path, aside / path)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from goalgate.engine.checkouts.commits import tree_with_entries
+from goalgate.engine.checkouts.commits import tree_with_entries, uncommitted
 from goalgate.engine.checkouts.users_git import UsersGit
 from goalgate.engine.util.errors import GitFailed
 
@@ -14,12 +14,21 @@ class Change:
     end: str
 
 
+async def still_included(git: UsersGit, tip: str, change: Change) -> set[str]:
+    """List the files that the goal took along, and that the user has neither committed nor thrown away.
+
+    `git` is in the user's own folder.
+    """
+    if not (taken := await git.changed_paths(change.base, change.start)):
+        return set()
+    return (taken - await git.changed_paths(change.base, tip)) & await uncommitted(git)
+
+
 async def with_included(git: UsersGit, tip: str, change: Change) -> str:
-    """Add the uncommitted changes that the goal took along, but for files that were committed since."""
-    taken = await git.changed_paths(change.base, change.start)
-    if not (paths := taken - await git.changed_paths(change.base, tip) if taken else set()):
+    """Return a commit of those files on top of `tip`, as the goal took them."""
+    if not (paths := await still_included(git, tip, change)):
         return tip
-    if tip == change.base:
+    if tip == change.base and paths == await git.changed_paths(change.base, change.start):
         return change.start
     tree = await tree_with_entries(git, tip, change.start, paths)
     return await git.commit(tree, [tip], await message_of(git, change.start))

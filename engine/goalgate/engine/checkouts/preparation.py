@@ -1,5 +1,6 @@
 """Give a fresh worktree what git does not: ignored files, packages, and an environment of its own."""
 
+import glob
 import os
 import re
 import secrets
@@ -14,7 +15,7 @@ from anyio.to_thread import run_sync
 
 from goalgate.engine.checkouts.commits import is_within
 from goalgate.engine.checkouts.copies import copy_over
-from goalgate.engine.checkouts.isolation import Isolation, NotIsolated
+from goalgate.engine.checkouts.isolation import Gap, Isolation
 from goalgate.engine.checkouts.python_layers import Interpreter, Layer
 from goalgate.engine.checkouts.users_git import UsersGit
 from goalgate.engine.config.home import Home
@@ -36,7 +37,7 @@ async def prepare(git: UsersGit, top: Path, home: Home, environment: Mapping[str
     """`git` is in the top of the user's working tree. Raises NotIsolated."""
     repository = Path(os.path.realpath(git.cwd / await git.line("rev-parse", "--git-common-dir")))
     isolation = Isolation(
-        source=git.cwd, top=top, port=_free_port(home), has_setup=bool(setup), borrowed=(repository,)
+        source=git.cwd, top=top, port=_free_port(home), awaits_setup=bool(setup), borrowed=(repository,)
     )
     isolation.save()  # at once, so that no other worktree takes its port
     untracked = await git.paths("ls-files", "--others", "--directory")
@@ -46,8 +47,8 @@ async def prepare(git: UsersGit, top: Path, home: Home, environment: Mapping[str
     included = [path for path in await _included(git) if not is_within(path, [*packages, *venvs])]
     included = [path for path in included if not os.path.lexists(top / path) and (git.cwd / path).exists()]
     isolation.made = (*included, *packages, *venvs)
-    if ".pnp.cjs" in lacking and ".pnp.cjs" not in included and not setup:
-        raise NotIsolated("Yarn's .pnp.cjs is not committed", "yarn install")
+    if ".pnp.cjs" in lacking and ".pnp.cjs" not in included:
+        isolation.note_gap(_lacks(top / ".pnp.cjs", "Yarn's .pnp.cjs is not committed", "yarn install"))
     for path in [*included, *([] if _INSTALLS_NODE.search(setup) else packages)]:
         await copy_over(path, isolation)
     for path in filter(lambda path: (top / path).is_dir(), packages):
@@ -119,11 +120,19 @@ def _make_layer(layer: Layer) -> bool:
 
 async def _follow_editable_install(isolation: Isolation, lacking: list[str]) -> None:
     """Such an install also writes into the source folder."""
-    if not isolation.has_setup and (compiled := [path for path in lacking if path.endswith(_COMPILED)]):
-        raise NotIsolated(f"{compiled[0]} was compiled from your own checkout", "python -m pip install -e .")
+    for path in (path for path in lacking if path.endswith(_COMPILED)):
+        built = (isolation.top / path).with_name(Path(path).name.partition(".")[0])  # for any Python
+        gap = _lacks(built, f"{path} was compiled from your own checkout", "python -m pip install -e .")
+        isolation.note_gap(
+            gap.model_copy(update={"signs": tuple(f"{gap.signs[0]}*{end}" for end in _COMPILED)})
+        )
     for path in (path.rstrip("/") for path in lacking if _WRITTEN_BY_INSTALL.fullmatch(path)):
         isolation.made += (path,)
         await copy_over(path, isolation)
+
+
+def _lacks(file: Path, cause: str, setup: str) -> Gap:
+    return Gap(cause=cause, setup=setup, signs=(glob.escape(str(file)),))
 
 
 async def _included(git: UsersGit) -> list[str]:

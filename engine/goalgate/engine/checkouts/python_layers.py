@@ -1,5 +1,6 @@
 """A virtual environment that reads the user's packages, imports the worktree, and installs into itself."""
 
+import glob
 import json
 import os
 import re
@@ -12,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from goalgate.engine.checkouts.isolation import Isolation, NotIsolated
+from goalgate.engine.checkouts.isolation import Gap, Isolation
 
 _ASK_FOR_FOLDERS = """
 import sys
@@ -71,7 +72,8 @@ class Layer:
                 {},
             )
         except (OSError, subprocess.SubprocessError):
-            self._refuse(f"{self.base.program} cannot make a virtual environment")
+            made_by_setup = f"{glob.escape(str(self.isolation.top))}/.*/pyvenv.cfg"
+            self._refuse(f"{self.base.program} cannot make a virtual environment", made_by_setup)
             return False
         (self.prefix / ".gitignore").write_text("*\n")
         [site] = self.prefix.glob("lib/*/site-packages")
@@ -97,7 +99,8 @@ class Layer:
                 own.write_bytes(os.fsencode(moved))
         elif entry.suffix == ".dist-info" and self._is_a_copy_of_source(entry):
             self._refuse(
-                f"{self.base.prefix} holds a copy of your code ({entry.stem}), made by `pip install .`"
+                f"{self.base.prefix} holds a copy of your code ({entry.stem}), made by `pip install .`",
+                self._installed(entry.name.partition("-")[0]),
             )
 
     def _pth_line(self, line: str, site: Path) -> str:
@@ -116,7 +119,11 @@ class Layer:
         self._links_to_source = True
         is_there = moved.exists() or moved.with_suffix(".py").exists()
         if not is_there and os.path.exists(path):
-            self._refuse(f"{self.base.prefix} imports from {path}, which is not committed")
+            self._refuse(
+                f"{self.base.prefix} imports from {path}, which is not committed",
+                glob.escape(str(moved)),
+                self._installed("*"),
+            )
         return str(moved)
 
     def _is_a_copy_of_source(self, metadata: Path) -> bool:
@@ -146,9 +153,11 @@ class Layer:
         is_beside = program.parent.resolve() == base.parent.resolve()
         return program.resolve() == base.resolve() and is_beside
 
-    def _refuse(self, cause: str) -> None:
-        if not self.isolation.has_setup:
-            raise NotIsolated(cause, self.setup)
+    def _installed(self, package: str) -> str:
+        return f"{glob.escape(str(self.prefix))}/lib/*/site-packages/{package}-*.dist-info"
+
+    def _refuse(self, cause: str, *signs: str) -> None:
+        self.isolation.note_gap(Gap(cause=cause, setup=self.setup, signs=signs))
 
 
 def _shebang(python: Path) -> str:

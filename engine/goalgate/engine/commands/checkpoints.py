@@ -16,6 +16,8 @@ LONGEST_DIFF = 200_000
 
 @handles(c.GoalDiff)
 async def diff(session: Session, client: Client, command: c.GoalDiff) -> Answer:
+    if not session.goal.state:
+        raise Refused(NO_GOAL)
     checkpoints, number = session.checkpoints, command.number or 0
     after, before = checkpoints.find(number), checkpoints.find(max(0, number - 1))
 

@@ -73,7 +73,7 @@ class GoalsCommands:
             case c.GoalsResume():
                 return await self._reply(await self._find(command.goal_name), "")
             case c.GoalsLand():
-                return partial(self._land, await self._in_worktree(command.goal_name), command.force)
+                return partial(self._land, await self._in_worktree(command.goal_name), command)
             case c.GoalsRework() | c.GoalsDrop():
                 one = await self._in_worktree(command.goal_name)
                 return partial(self._drop, one, isinstance(command, c.GoalsRework))
@@ -220,15 +220,17 @@ class GoalsCommands:
         session.changed()
         return GoalsAnswer(text=f"{one.name}: {said}", goals=(await listing.public(self._entries, one),))
 
-    async def _land(self, one: Listed, is_forced: bool) -> GoalsAnswer:
+    async def _land(self, one: Listed, command: c.GoalsLand) -> GoalsAnswer:
         assert one.entry is not None
         progress = Progress(
             self.checkout.folder, f"Landing {one.name}", (scope := anyio.CancelScope()).cancel
         )
         try:
             with scope, self._shared.progress.show(progress):
-                lander = Lander(self._entries, self.checkout, self.client.environment, self._say)
-                return await self._about(one.entry, [await lander.land(one, is_forced)])
+                lander = Lander(
+                    self._entries, self.checkout, self.client.environment, self._say, command.setup
+                )
+                return await self._about(one.entry, [await lander.land(one, command.force)])
             raise NotLanded("It was cancelled from an editor.")
         except NotLanded as refusal:
             culprit = refusal.culprit.name if refusal.culprit else None

@@ -31,8 +31,8 @@ def apply_control(goal: GoalState, event: s.Control) -> None:
             add_reply(goal, text)
             goal.question, goal.wait = None, None
             pause(goal, reason)
-        case s.Landed():
-            goal.landed = True
+        case s.Landed(is_landed):
+            goal.landed = is_landed
         case s.Parked(wait, reason):
             park(goal, wait, reason)
         case s.Woken(why):

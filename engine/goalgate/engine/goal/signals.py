@@ -45,7 +45,9 @@ class Answered:
 
 @dataclass
 class Landed:
-    """Its work is on the user's branch."""
+    """Its work is on the user's branch, or they have taken it off again."""
+
+    is_landed: bool = True
 
 
 @dataclass

@@ -60,10 +60,15 @@ class GoalBranch:
                 attempt.on_branch.earlier_work = None
                 self._current.save()
                 await git.output("reset", "--quiet")
-        marked = f" Resolve the conflicts, which are marked in: {some_names(conflicts, 50)}" * bool(conflicts)
+        files = some_names(sorted(await git.changed_paths(*earlier)), 50)
+        marked = (
+            f" Resolve the conflicts, which are marked in: {some_names(conflicts, 50)}. Above `=======` "
+            "is the "
+            "user's side, whose behaviour must survive, and below it is the earlier try."
+        )
         return (
-            "The files are now those of the user's newer commit, with your earlier work applied on top. "
-            f"The gates' first results below are from before it was applied.{marked}"
+            f"An earlier try at this goal changed: {files}. That is now applied on top of the user's newer "
+            f"commit. Any result of a gate below is from before it was applied.{marked * bool(conflicts)}"
         )
 
     def _git(self, attempt: Attempt) -> UsersGit:

@@ -74,6 +74,7 @@ class GoalDriver:
         return f"{step.reply}\n\n{goal_outcome(self._goal.state or goal)}".strip()
 
     async def _carry_out(self, step: _Step, work: s.Work) -> None:
+        self._inspector.require_workspace()
         self._report(step, work)
         await self._journal.commit()
         goal = self._goal.state

@@ -70,6 +70,16 @@ class Inspector:
         self._checkout.gate_results.settle(self._checkout.folder, folder)
         return taken
 
+    def require_workspace(self) -> None:
+        if not self._checkout.folder.is_dir():
+            in_worktree = self._current.state and self._current.state.branch
+            way_out = (
+                "`goals drop` keeps what is on its branch"
+                if in_worktree
+                else "Put it back, then /goal resume"
+            )
+            raise Refused(f"The workspace {self._checkout.folder} is gone. {way_out}.")
+
     async def check_if_stale(self) -> None:
         """Bring a goal that is done in line with the files as they are now."""
         if (scope := self.scope) and not scope.attempt.state.unfinished:

@@ -75,6 +75,7 @@ async def add_entry(entries: Entries, asked: Request) -> tuple[Entry, str]:
             from_ref=await present_ref(git) or head,
             after=parent.id if parent else None,
             setup=asked.setup,
+            has_own_setup=bool(command.setup),
             mode=getattr(command, "mode", None)
             or (None if asked.settings.mode == "ask" else asked.settings.mode),
             effort=command.effort or asked.settings.chosen_effort,

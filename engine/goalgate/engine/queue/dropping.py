@@ -9,6 +9,7 @@ from goalgate.engine.checkouts.users_git import UsersGit
 from goalgate.engine.goal_runner.branch import gate_outputs
 from goalgate.engine.queue.entries import Entries
 from goalgate.engine.queue.entry import Dropped, Entry
+from goalgate.engine.queue.landed import is_on_a_branch
 from goalgate.engine.queue.listing import Listed
 from goalgate.engine.queue.present_work import commit_present_work
 from goalgate.engine.queue.reading import report_of
@@ -75,7 +76,8 @@ async def _report(entries: Entries, one: Listed) -> Report | None:
 async def _is_unlanded(one: Listed, git: UsersGit, work: str) -> bool:
     entry = one.entry
     assert entry is not None
-    settled = entry.landing.work if entry.landing and entry.is_landed else entry.base
+    is_safe = entry.is_landed and await is_on_a_branch(git, entry)
+    settled = entry.landing.work if entry.landing and is_safe else entry.base
     if not settled or work == settled:
         return not settled
     outputs = await gate_outputs(one.attempt, git) if one.attempt else set()

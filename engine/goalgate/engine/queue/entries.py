@@ -10,6 +10,7 @@ import anyio
 from goalgate.engine.checkouts.users_git import UsersGit
 from goalgate.engine.goal.signals import Landed
 from goalgate.engine.queue.entry import Entry
+from goalgate.engine.queue.landed import is_undone
 from goalgate.engine.sessions.registry import SessionRegistry
 from goalgate.engine.sessions.session import Session
 from goalgate.engine.sessions.shared import SharedParts
@@ -74,16 +75,19 @@ class Entries:
         return None
 
     async def confirm_landings(self, project: Path) -> None:
-        """A server may have been killed just as a branch moved."""
+        """A server may have been killed just as a branch moved, and the user may have moved it back."""
         for entry in self.of(project):
-            if (landing := entry.landing) and not landing.is_confirmed and entry.id not in self.claims:
+            if (landing := entry.landing) and not entry.dropped and entry.id not in self.claims:
+                git = UsersGit.of(entry.source, {})
                 with suppress(GitFailed):
-                    if await UsersGit.of(entry.source, {}).descends(landing.branch, landing.commit):
+                    if not landing.is_confirmed and await git.descends(landing.branch, landing.commit):
                         await self.note_landed(entry)
+                    elif landing.is_confirmed and await is_undone(git, entry):
+                        await self.note_landed(entry, is_landed=False)
 
-    async def note_landed(self, entry: Entry) -> None:
+    async def note_landed(self, entry: Entry, is_landed: bool = True) -> None:
         assert entry.landing is not None
-        entry.landing.is_confirmed, entry.refusal = True, None
+        entry.landing.is_confirmed, entry.refusal = is_landed, None
         self.save(entry)
         if session := await self.session_of(entry):
-            session.goal.apply(Landed())
+            session.goal.apply(Landed(is_landed))

@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+from pydantic import Field
+
 from goalgate.engine.checkouts.goal_names import BRANCH_PREFIX
 from goalgate.engine.goal.state import GateState, Wording
 from goalgate.engine.state.goals import Goal
 from goalgate.protocol.report import Report
-from goalgate.protocol.types import Effort, Mode, Wire
+from goalgate.protocol.types import Effort, Mode, Usage, Wire
 
 
 class Landing(Wire):
@@ -18,6 +20,7 @@ class Landing(Wire):
     gates: tuple[GateState, ...]  # which later landings run too
     wording: Wording
     time: float
+    rewritten: frozenset[str] = frozenset()  # committed files that those gates write at every run
     is_confirmed: bool = False
 
 
@@ -26,7 +29,7 @@ class Refusal(Wire):
 
     text: str
     work: str
-    gates: tuple[GateState, ...] = ()  # that failed, as they would run from the goal's own folder
+    gates: tuple[GateState, ...] = ()  # that it must pass too, as they would run from the goal's own folder
 
 
 class Dropped(Wire):
@@ -45,12 +48,15 @@ class Entry(Wire):
     from_ref: str  # the user's branch then, or their commit
     after: str | None = None  # the id of the goal that it follows
     setup: str = ""
+    has_own_setup: bool = False  # and not that of goalgate.toml, which is read again until it has run
     mode: Mode | None = None
     effort: Effort | None = None
     notify: tuple[str, ...] = ()
     variables: dict[str, str]  # the models and the sandbox with which it was added. No key is among them
     note: str = ""  # for the worker
     earlier_work: tuple[str, str] | None = None
+    first_base: str | None = None  # of a goal that was handed back. What has landed since must survive it
+    earlier_usage: Usage = Field(default_factory=Usage)
     is_queued: bool = True  # false if it was started at once
     # The rest fills in as it goes.
     base: str | None = None

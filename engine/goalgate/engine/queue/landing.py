@@ -1,6 +1,6 @@
 """Land a goal: merge it away from the user's folder, prove the merged tree, and only then fast-forward."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,25 +8,36 @@ from pathlib import Path
 import anyio
 
 from goalgate.engine.checkouts.checkout import Checkout
+from goalgate.engine.checkouts.commits import tree_with_files
 from goalgate.engine.checkouts.fast_forward import fast_forward, work_in_the_way
-from goalgate.engine.checkouts.merging import Change, apply_change, commit_applied, with_included
-from goalgate.engine.checkouts.preparation import prepare, run_setup
+from goalgate.engine.checkouts.leftovers import own_ignored_files
+from goalgate.engine.checkouts.merging import (
+    Change,
+    apply_change,
+    commit_applied,
+    still_included,
+    with_included,
+)
+from goalgate.engine.checkouts.preparation import prepare
 from goalgate.engine.checkouts.users_git import UsersGit
 from goalgate.engine.checkouts.worktrees import check_out
-from goalgate.engine.config.project_file import read_project_file
-from goalgate.engine.goal.state import GateState, Wording, with_gates
+from goalgate.engine.goal.gate_run import NOT_RUNNABLE
+from goalgate.engine.goal.state import Wording
+from goalgate.engine.goal_runner.branch import from_top
 from goalgate.engine.queue import listing
 from goalgate.engine.queue.adding import present_ref, users_repository
+from goalgate.engine.queue.demands import Demands, Part, add_project_files, demands_of, landed_since
 from goalgate.engine.queue.entries import Entries
 from goalgate.engine.queue.entry import Entry, Landing, Refusal
+from goalgate.engine.queue.landed import has_landed_on
 from goalgate.engine.queue.listing import Listed
-from goalgate.engine.queue.merged_gates import OwnedGate, red_gates
+from goalgate.engine.queue.merged_gates import OwnedGate, run_gates, without_ended_excuses
 from goalgate.engine.queue.present_work import commit_present_work
 from goalgate.engine.queue.starting import environment_for
 from goalgate.engine.util.errors import GitFailed
 from goalgate.engine.util.text import well_formed
 from goalgate.engine.workspace.repository import read_position
-from goalgate.protocol.describe import some_names
+from goalgate.protocol.describe import headline, some_names
 from goalgate.protocol.errors import Refused
 from goalgate.protocol.units import counted
 
@@ -42,19 +53,12 @@ class NotLanded(Exception):
 
 
 @dataclass
-class _Part:
-    entry: Entry
-    change: Change
-    gates: tuple[GateState, ...]
-    wording: Wording
-
-
-@dataclass
 class Lander:
     entries: Entries
     checkout: Checkout  # the user's, in which they asked
     environment: Mapping[str, str] = field(repr=False)
     say: Callable[[str], None]
+    setup: str | None = None  # that the user has added for this landing
 
     async def land(self, one: Listed, is_forced: bool) -> str:
         """Raises NotLanded. A goal and those that it follows land together, or not at all."""
@@ -70,9 +74,9 @@ class Lander:
             f"Your branch moved during {_MOST_TRIES} tries in a row. Land it when that has stopped."
         )
 
-    async def _parts(self, one: Listed, git: UsersGit, is_forced: bool, claims: ExitStack) -> list[_Part]:
+    async def _parts(self, one: Listed, git: UsersGit, is_forced: bool, claims: ExitStack) -> list[Part]:
         """Return the goals to land, with the earliest first."""
-        parts: list[_Part] = []
+        parts: list[Part] = []
         entry = one.entry
         if entry and entry.is_landed:
             raise NotLanded(f"{entry.name} has landed already.")
@@ -90,9 +94,11 @@ class Lander:
             )
             parts.insert(0, await self._part(found[0], git, is_forced))
             entry = self.entries.parent(entry)
+        if entry and not is_forced:
+            await _require_on_this_branch(entry, git)
         return parts
 
-    async def _part(self, one: Listed, git: UsersGit, is_forced: bool) -> _Part:
+    async def _part(self, one: Listed, git: UsersGit, is_forced: bool) -> Part:
         entry, state = one.entry, one.state
         assert entry is not None
         if not (entry.has_worktree and entry.base and entry.start):
@@ -106,29 +112,40 @@ class Lander:
         work = state.commit if state and one.is_proven else None
         work = work or await commit_present_work(one, git, self.entries.shared.home, with_outputs=False)
         gates, wording = (state.gates, state.wording) if state else (entry.goal.gates, Wording())
-        return _Part(entry, Change(entry.base, entry.start, work or entry.start), gates, wording)
+        rewritten = from_top(one.attempt, state.rewritten_outputs) if state and one.attempt else ()
+        change = Change(entry.base, entry.start, work or entry.start)
+        return Part(entry, change, gates, wording, frozenset(rewritten))
 
-    async def _try(self, parts: list[_Part], git: UsersGit) -> str | None:
+    async def _try(self, parts: list[Part], git: UsersGit) -> str | None:
         """Return None if the user's branch moved meanwhile."""
         tip, ref = await self._tip(git)
         name = (ref or "HEAD").removeprefix("refs/heads/")
-        gates, setups = await self._demands(parts, git)
+        landed = await landed_since(self.entries, parts[0].entry, git)
+        demands = demands_of(parts, landed)
+        included = sorted({path for part in parts for path in await still_included(git, tip, part.change)})
         async with self.entries.shared.worktrees.throwaway(git, tip) as top:
-            new = await self._merge(parts, git, top, tip, name)
+            new = await self._merge(parts, git, top, tip, name, landed)
             await self._clear_way(parts, git, tip, new)  # before the gates, which may be slow
-            await self._prove(parts[-1], gates, setups, git, top, name)
+            for subfolder in dict.fromkeys([*(part.entry.subfolder for part in parts), Path()]):
+                add_project_files(demands, self.entries, subfolder, git.cwd, top)
+            demands.add_setup(parts[-1].entry.subfolder, self.setup)
+            results = await self._prove(parts, demands, git, top, tip, name) if demands.gates else []
         if await self._tip(git) != (tip, ref):
             return None
         taken = await self._clear_way(parts, git, tip, new)
         with anyio.CancelScope(shield=True):
             if not await self._move(parts, git, tip, ref, new, taken):
                 return None
-        names, count = (
-            " and ".join(part.entry.name for part in parts),
-            len({(one.subfolder, one.gate.command) for one in gates}),
-        )
-        proof = f"{counted(count, 'gate')} passed on the merged tree" if count else "There was no gate to run"
-        return f"Landed {names} on {name}, as {new[:10]}. {proof}."
+        excused = sorted({test for one in results for test in one.gate.excused})
+        lines = [
+            f"Landed {' and '.join(part.entry.name for part in parts)} on {name}, as {new[:10]}.",
+            f"{counted(len(results), 'gate')} passed on the merged tree."
+            if results
+            else "There was no gate to run.",
+            f"Still failing, and excused: {some_names(excused, 10)}." * bool(excused),
+            f"The changes that it took along are committed too: {some_names(included, 10)}." * bool(included),
+        ]
+        return well_formed(" ".join(filter(None, lines)))
 
     async def _tip(self, git: UsersGit) -> tuple[str, str | None]:
         if (position := await read_position(git.cwd)) and position.operation:
@@ -137,79 +154,81 @@ class Lander:
             raise NotLanded("A goal is running in your own folder. Wait for it, or pause it first.")
         return await git.line("rev-parse", "HEAD"), await present_ref(git)
 
-    async def _demands(
-        self, parts: list[_Part], git: UsersGit
-    ) -> tuple[list[OwnedGate], list[tuple[Path, str]]]:
-        """Return the gates that the merged tree must pass, and the commands that set it up."""
-        gates = [
-            OwnedGate(p.entry.name, p.entry.subfolder, gate, p.wording) for p in parts for gate in p.gates
-        ]
-        owners = [part.entry for part in parts]
-        for other in self.entries.of(self.checkout.project.root):
-            if (
-                (landing := other.landing)
-                and other.is_landed
-                and await self._is_newer(landing, parts[0], git)
-            ):
-                gates += [
-                    OwnedGate(other.name, other.subfolder, gate, landing.wording) for gate in landing.gates
-                ]
-                owners.append(other)
-        setups = [(entry.subfolder, entry.setup) for entry in owners if entry.setup]
-        for subfolder in dict.fromkeys([*(part.entry.subfolder for part in parts), Path()]):
-            known = {one.gate.command for one in gates if one.subfolder == subfolder}
-            file = read_project_file(git.cwd / subfolder)
-            # A goal's own gates were trusted when it was set.
-            if set(file.commands) - known - {command for _, command in setups}:
-                self.entries.shared.checkouts.at(git.cwd / subfolder).trusted_project_file()
-            lacking = with_gates((), (gate for gate in file.gates if gate.command not in known))
-            gates += [OwnedGate("the project", subfolder, gate, Wording()) for gate in lacking]
-            setups += [(subfolder, file.setup)] if file.setup and subfolder not in dict(setups) else []
-        return gates, list(dict.fromkeys(setups))
-
-    async def _is_newer(self, landing: Landing, first: _Part, git: UsersGit) -> bool:
-        """Say whether it landed on this branch since the goal's base, even if a rebase has rewritten it."""
-        is_here = landing.branch == await present_ref(git) or await git.descends("HEAD", landing.commit)
-        return is_here and not await git.descends(first.change.base, landing.commit)
-
-    async def _merge(self, parts: list[_Part], git: UsersGit, top: Path, tip: str, name: str) -> str:
+    async def _merge(
+        self, parts: list[Part], git: UsersGit, top: Path, tip: str, name: str, landed: list[Entry]
+    ) -> str:
         own = git.within(top)
         for part in parts:
-            tip = await with_included(own, tip, part.change)
+            tip = await with_included(git, tip, part.change)
             await own.output("reset", "--quiet", "--hard", "--no-recurse-submodules", tip)
             if conflicts := await apply_change(own, part.change.start, part.change.end):
-                raise self._refusal(part, f"It conflicts with {name} in {some_names(conflicts, 20)}.")
+                lines = [f"It conflicts with {name} in {some_names(conflicts, 20)}."]
+                lines += [
+                    f"{other.name} has landed since: {headline(other.goal.text, 300)}" for other in landed
+                ]
+                raise self._refusal(part, "\n".join(lines), demands_of([], landed).gates)
             tip = await commit_applied(own, tip, part.change.end)
         await check_out(git, top, tip)
         return tip
 
     async def _prove(
-        self,
-        last: _Part,
-        gates: list[OwnedGate],
-        setups: list[tuple[Path, str]],
-        git: UsersGit,
-        top: Path,
-        name: str,
-    ) -> None:
-        if not gates:
-            return
+        self, parts: list[Part], demands: Demands, git: UsersGit, top: Path, tip: str, name: str
+    ) -> list[OwnedGate]:
+        last, own = parts[-1], git.within(top)
+        await self._set_up(last, demands, git, top)
+        before = await _tracked_files(own)
+        results = await self._run(last, demands.gates, top)
+        excusing = [one for one in results if one.gate.status == "passed" and one.gate.excused]
+        if excusing and tip != parts[0].change.base:
+            self.say(f"Looking whether the excused tests still fail on {name}")
+            async with self.entries.shared.worktrees.throwaway(git, tip) as bare:
+                await self._set_up(last, demands, git, bare)
+                on_tip = await self._run(last, excusing, bare)
+            results = [one for one in results if one not in excusing]
+            results += map(without_ended_excuses, excusing, on_tip)
+        if red := [one for one in results if one.gate.status != "passed"]:
+            lines = [f"Merged with {name}, it fails.", *(owned.failure() for owned in red)]
+            text = "\n".join([*lines, *await self._left_behind(last.entry, git)]).replace(f"{top}/", "")
+            if all(owned.gate.exit_code in NOT_RUNNABLE for owned in red):  # no worker can mend this shell
+                raise NotLanded(text)
+            raise self._refusal(last, text, red)
+        if written := sorted(await own.changed_paths(before, await _tracked_files(own)) - demands.rewritten):
+            text = f"Merged with {name}, the gates pass only as they rewrite: {some_names(written, 20)}."
+            raise self._refusal(last, text, demands.gates)
+        return results
+
+    async def _set_up(self, last: Part, demands: Demands, git: UsersGit, top: Path) -> None:
         shared, environment = self.entries.shared, environment_for(last.entry, self.environment)
         try:
-            await prepare(git, top, shared.home, environment, "\n".join(command for _, command in setups))
-            for subfolder, command in setups:
+            await prepare(
+                git, top, shared.home, environment, "\n".join(command for _, command in demands.setups)
+            )
+            for subfolder, command in demands.setups:
                 self.say(f"Setting up: {command}")
-                await run_setup(
-                    command, await shared.checkouts.at(top / subfolder).shell_without_goal(environment)
-                )
+                await shared.checkouts.at(top / subfolder).set_up(command, environment)
+            shared.checkouts.at(top).end_setup()
         except Refused as problem:
-            raise NotLanded(str(problem)) from None
-        if red := await red_gates(gates, top, shared.checkouts, environment, self.say):
-            text = "\n".join([f"Merged with {name}, it fails.", *(owned.failure() for owned in red)])
-            text = text.replace(f"{top}/", "")
-            raise self._refusal(last, text, tuple(owned.run_from(last.entry.subfolder) for owned in red))
+            raise self._refusal(last, str(problem)) from None
 
-    async def _clear_way(self, parts: list[_Part], git: UsersGit, tip: str, new: str) -> dict[str, str]:
+    async def _run(self, last: Part, gates: list[OwnedGate], top: Path) -> list[OwnedGate]:
+        environment = environment_for(last.entry, self.environment)
+        return await run_gates(gates, top, self.entries.shared.checkouts, environment, self.say)
+
+    async def _left_behind(self, entry: Entry, git: UsersGit) -> list[str]:
+        """Name what the goal's gates had in its worktree, and no commit holds."""
+        if not (entry.top.is_dir() and (isolation := self.entries.shared.checkouts.at(entry.top).isolation)):
+            return []
+        layers = {*isolation.layers.values(), *(entry.top / path for path in isolation.made)}
+        installed = sorted(
+            one.stem for layer in layers for one in layer.glob("lib/*/site-packages/*.dist-info")
+        )
+        names = [*installed, *sorted(await own_ignored_files(git.within(entry.top), entry.source))]
+        return [
+            f"Its worktree also holds packages or ignored files, which do not land: {some_names(names, 10)}. "
+            f'If the gates need them, run: goals land {entry.name} --setup "COMMAND"'
+        ] * bool(names)
+
+    async def _clear_way(self, parts: list[Part], git: UsersGit, tip: str, new: str) -> dict[str, str]:
         in_the_way, taken = await work_in_the_way(git, tip, new, [part.change for part in parts])
         if in_the_way:
             raise NotLanded(
@@ -219,7 +238,7 @@ class Lander:
         return taken
 
     async def _move(
-        self, parts: list[_Part], git: UsersGit, tip: str, ref: str | None, new: str, taken: dict[str, str]
+        self, parts: list[Part], git: UsersGit, tip: str, ref: str | None, new: str, taken: dict[str, str]
     ) -> bool:
         for part in parts:
             part.entry.landing = Landing(
@@ -228,6 +247,7 @@ class Lander:
                 work=part.change.end,
                 gates=tuple(gate.without_result() for gate in part.gates),
                 wording=part.wording,
+                rewritten=part.rewritten,
                 time=self.entries.shared.runtime.clock.now(),
             )
             await self.entries.store(part.entry)
@@ -241,7 +261,27 @@ class Lander:
             await self.entries.note_landed(part.entry)
         return True
 
-    def _refusal(self, part: _Part, text: str, gates: tuple[GateState, ...] = ()) -> NotLanded:
-        part.entry.refusal = Refusal(text=well_formed(text), work=part.change.end, gates=gates)
+    def _refusal(self, part: Part, text: str, gates: Sequence[OwnedGate] = ()) -> NotLanded:
+        """`gates` join the goal's own if it is handed back."""
+        joining = tuple(owned.run_from(part.entry.subfolder) for owned in gates)
+        part.entry.refusal = Refusal(text=well_formed(text), work=part.change.end, gates=joining)
         self.entries.save(part.entry)
         return NotLanded(text, part.entry)
+
+
+async def _tracked_files(git: UsersGit) -> str:
+    """Return a tree of them as they are on the disk."""
+    return await tree_with_files(
+        git, "HEAD", await git.paths("diff", "--name-only", "--ignore-submodules", "HEAD")
+    )
+
+
+async def _require_on_this_branch(parent: Entry, git: UsersGit) -> None:
+    assert parent.landing is not None
+    branch = parent.landing.branch
+    is_elsewhere = branch != await present_ref(git) and await git.resolve(branch)
+    if is_elsewhere and not await has_landed_on(git, "HEAD", parent):
+        raise NotLanded(
+            f"It builds on {parent.name}, which landed on {branch.removeprefix('refs/heads/')}. "
+            "Merge or check out that branch first. --force lands its own change alone."
+        )

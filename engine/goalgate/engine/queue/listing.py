@@ -10,12 +10,15 @@ from goalgate.engine.checkouts.project import working_tree
 from goalgate.engine.goal.state import GoalState
 from goalgate.engine.queue.entries import Entries
 from goalgate.engine.queue.entry import Entry
-from goalgate.engine.state.goals import Attempt, Goal
+from goalgate.engine.sessions.session import ASKER_GONE
+from goalgate.engine.state.goals import SERVER_STOPPED, Attempt, Goal
+from goalgate.engine.state.usage import CAP_REACHED
 from goalgate.engine.util.errors import GitFailed
 from goalgate.protocol import types
 from goalgate.protocol.describe import some_names
 from goalgate.protocol.errors import Refused
 
+INTERRUPTIONS = (SERVER_STOPPED.reason, ASKER_GONE.reason, CAP_REACHED)
 _RECENT_SECONDS = 86_400
 
 
@@ -81,8 +84,10 @@ async def in_project(entries: Entries, checkout: Checkout) -> list[Listed]:
 
 
 async def check_if_stale(entries: Entries, listed: list[Listed]) -> None:
-    """A goal that has landed speaks of a commit, and no longer of its folder."""
-    unsettled = (one for one in listed if not (one.entry and (one.entry.dropped or one.entry.is_landed)))
+    """A goal that has landed, or whose worktree is gone, speaks of a commit and no longer of its folder."""
+    unsettled = (
+        one for one in listed if not one.entry or (one.entry.top.is_dir() and not one.entry.is_landed)
+    )
     await entries.sessions.check_if_stale([one.goal for one in unsettled if one.goal])
 
 
@@ -113,6 +118,8 @@ async def public(entries: Entries, listed: Listed) -> types.Goal:
     if entry:
         parent = entries.parent(entry)
         shown.branch, shown.worktree = entry.branch, str(entry.top) if entry.has_worktree else None
+        if shown.status == "paused" and shown.reason.startswith(INTERRUPTIONS):
+            shown.reason = shown.reason.replace("/goal resume", "`goals run`")
         shown.after = parent.name if parent else None
         shown.landed, shown.dropped = entry.is_landed, listed.is_dropped
         shown.stale &= not entry.is_landed

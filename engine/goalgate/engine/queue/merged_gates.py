@@ -3,7 +3,7 @@
 import os
 import shlex
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from goalgate.engine.checkouts.checkout import Checkouts
@@ -40,7 +40,7 @@ class OwnedGate:
         )
 
 
-async def red_gates(
+async def run_gates(
     gates: Sequence[OwnedGate],
     top: Path,
     checkouts: Checkouts,
@@ -51,19 +51,29 @@ async def red_gates(
     shared: dict[tuple[Path, str], list[OwnedGate]] = {}
     for owned in gates:
         shared.setdefault((owned.subfolder, owned.gate.command), []).append(owned)
-    red = []
+    results = []
     for (subfolder, command), owners in shared.items():
         say(f"Running {headline(command)}")
         runs = await _runs(owners, top / subfolder, checkouts, environment)
-        for owned in owners:
-            gate = not_run_on_tree(owned.gate.without_result())
-            for run in runs:
-                if (gate := after_runs(gate, [run], owned.wording)).status != "passed":
-                    break
-            if gate.status != "passed":
-                red.append(OwnedGate(owned.owner, subfolder, gate, owned.wording))
-                break
-    return red
+        judged = [replace(owned, gate=_judged(owned, runs)) for owned in owners]
+        results.append(next((owned for owned in judged if owned.gate.status != "passed"), judged[0]))
+    return results
+
+
+def without_ended_excuses(merged: OwnedGate, on_tip: OwnedGate) -> OwnedGate:
+    """A test that no longer fails on the user's branch is no old failure."""
+    still = tuple(test for test in merged.gate.excused if test in on_tip.gate.failing)
+    if still == merged.gate.excused:
+        return merged
+    return replace(merged, gate=merged.gate.model_copy(update={"status": "failed", "excused": still}))
+
+
+def _judged(owned: OwnedGate, runs: Sequence[GateRun]) -> GateState:
+    gate = not_run_on_tree(owned.gate.without_result())
+    for run in runs:
+        if (gate := after_runs(gate, [run], owned.wording)).status != "passed":
+            break
+    return gate
 
 
 async def _runs(

@@ -15,7 +15,18 @@ from goalgate.engine.state.goals import Goal
 from goalgate.engine.util.text import fenced
 from goalgate.protocol.errors import Refused
 
-_CARRIED = ("name", "project", "source", "subfolder", "setup", "mode", "effort", "notify", "variables")
+_CARRIED = (
+    "name",
+    "project",
+    "source",
+    "subfolder",
+    "setup",
+    "has_own_setup",
+    "mode",
+    "effort",
+    "notify",
+    "variables",
+)
 
 
 async def rework(entries: Entries, one: Listed, environment: Mapping[str, str]) -> list[str]:
@@ -40,6 +51,8 @@ async def rework(entries: Entries, one: Listed, environment: Mapping[str, str]) 
         if old.refusal
         else "",
         earlier_work=(old.start, work),
+        first_base=old.first_base or old.base,
+        earlier_usage=state.usage,
         base=tip,
         start=await with_included(git, tip, Change(old.base, old.start, work)),
     )

@@ -16,8 +16,7 @@ from goalgate.engine.queue.listing import Listed
 from goalgate.engine.queue.starting import environment_for, start_goal
 from goalgate.engine.sessions.session import ASKER_GONE, Session
 from goalgate.engine.state.clients import Client
-from goalgate.engine.state.goals import SERVER_STOPPED
-from goalgate.engine.state.usage import CAP_REACHED, SharedCap
+from goalgate.engine.state.usage import SharedCap
 from goalgate.protocol import commands as c
 from goalgate.protocol.cron import delivery_line
 from goalgate.protocol.describe import goal_outcome, headline
@@ -27,7 +26,6 @@ from goalgate.protocol.types import GoalsAnswer, Mode
 ServeCommand = Callable[[Session, Client, c.Command], Awaitable[object]]
 
 AWAITS_THE_QUEUE = "It is ready to go on. `goals run` carries on."
-_INTERRUPTIONS = (SERVER_STOPPED.reason, ASKER_GONE.reason, CAP_REACHED)
 
 
 @dataclass
@@ -150,7 +148,9 @@ class QueueRun:
             session = self._entries.sessions.in_memory(entry.session_id or "")
             if one.goal.is_cleared or (session and (session.running_goal or session.inbox.running)):
                 return False
-            is_cut = state.is_going or (state.status == "paused" and state.reason.startswith(_INTERRUPTIONS))
+            is_cut = state.is_going or (
+                state.status == "paused" and state.reason.startswith(listing.INTERRUPTIONS)
+            )
             return (is_cut and is_new) or (state.status == "paused" and state.reason == AWAITS_THE_QUEUE)
         parent = self._entries.parent(entry)
         if is_new and parent and not parent.is_landed and not entry.start:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import anyio
 
-from goalgate.engine.checkouts.preparation import prepare, run_setup
+from goalgate.engine.checkouts.preparation import prepare
 from goalgate.engine.checkouts.users_git import UsersGit
 from goalgate.engine.config.settings import load_settings
 from goalgate.engine.goal.prompts import remarks
@@ -26,7 +26,9 @@ from goalgate.protocol.types import Mode
 
 _IN_A_WORKTREE = (
     "You work in a git worktree of your own. Your changes are committed for you once the goal is done, so do "
-    "not commit, stash or switch branches. If you need a port, use $GOALGATE_PORT."
+    "not commit, stash or switch branches. Ignored files and installed packages are not committed, so "
+    "declare "
+    "each new dependency. If you need a port, use $GOALGATE_PORT."
 )
 
 
@@ -49,6 +51,11 @@ async def start_goal(
     find_endpoint("worker", settings, client.environment)
     if not entry.source.is_dir():
         raise Refused(f"{entry.source} is gone. Put it back, or drop the goal.")
+    if not (entry.has_own_setup or entry.is_set_up):
+        with suppress(Refused):  # it may have been trusted for one run
+            entry.setup = (
+                shared.checkouts.at(entry.source / entry.subfolder).trusted_project_file().setup or ""
+            )
     progress = Progress(
         entry.source / entry.subfolder, f"Worktree for {entry.name}", (scope := anyio.CancelScope()).cancel
     )
@@ -59,9 +66,8 @@ async def start_goal(
         if entry.setup and not entry.is_set_up:
             say(f"Setting up: {headline(entry.setup)}")
             report(entry.setup)
-            await run_setup(
-                entry.setup, await shared.checkouts.at(entry.folder).shell_without_goal(client.environment)
-            )
+            await (checkout := shared.checkouts.at(entry.folder)).set_up(entry.setup, client.environment)
+            checkout.end_setup()
             entry.is_set_up = True
             await entries.store(entry)
     if scope.cancelled_caught:
@@ -157,6 +163,7 @@ def _begin(session: Session, entry: Entry) -> None:
     record, goal = session.record, entry.goal.model_copy(deep=True)
     attempt = goal.new_attempt(session.id, entry.folder)
     attempt.on_branch = OnBranch(start=entry.start, earlier_work=entry.earlier_work)
+    attempt.state.usage = entry.earlier_usage
     attempt.state.branch, attempt.state.worktree = entry.branch, str(entry.top)
     record.title, record.notify, record.choices.effort = headline(goal.text), entry.notify, entry.effort
     require_ready(session, attempt.state)

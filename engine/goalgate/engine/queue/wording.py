@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from goalgate.protocol.describe import cost_text, goal_in_full, headline
+from goalgate.protocol.describe import cost_text, goal_in_full, headline, some_names
 from goalgate.protocol.types import Goal, Usage
 from goalgate.protocol.units import counted
 
 _ORDER = ("blocked", "paused", "refused", "stale", "done", "active", "waiting", "queued", "landed", "dropped")
 _HEADINGS = ("NAME", "STATE", "GATES", "LINES", "COST", "NOTE")
-_LONGEST_NOTE = 100
+_LONGEST_NOTE = 70
 NO_GOALS = 'There are no goals here. Queue one: goals add "GOAL" --gate "COMMAND"'
 
 
@@ -29,9 +29,13 @@ def table(goals: Sequence[Goal]) -> str:
     rows = [_HEADINGS, *map(_row, goals)]
     widths = [max(len(row[at]) for row in rows) for at in range(len(_HEADINGS))]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    names = {goal.name for goal in goals if standing(goal) != "done" and not goal.landed}
     steps: dict[str, str] = {}
-    for goal in filter(next_step, goals):
-        steps.setdefault(standing(goal), next_step(goal))
+    for goal in goals:
+        if (step := next_step(goal)) and not (goal.status == "queued" and goal.after in names):
+            steps.setdefault(standing(goal), step)
+    if others := [goal.name for goal in goals if goal.branch and standing(goal) == "done"][1:]:
+        steps["done"] += f" (and then {some_names(others, 10)})"
     return "\n".join([*lines, *["", *steps.values()] * bool(steps)]) if goals else NO_GOALS
 
 
@@ -40,9 +44,12 @@ def next_step(goal: Goal) -> str:
     if not goal.branch:
         is_open = goal.status in ("paused", "blocked")
         return f"To carry on with {name}, in its folder: goalgate run --resume {goal.session_id}" * is_open
+    if goal.status == "paused" and ("`goals run`" in goal.reason or not goal.session_id):
+        return "To carry on: goalgate goals run"
+    slash = f"\nFor /goal commands: goalgate chat --resume {goal.session_id}" * ("/goal " in goal.reason)
     return {
         "blocked": f'To answer: goalgate goals reply {name} "YOUR ANSWER"',
-        "paused": f"To carry on: goalgate goals resume {name}, and then goalgate goals run",
+        "paused": f"To carry on: goalgate goals resume {name}, and then goalgate goals run{slash}",
         "refused": f"To hand it back to the worker: goalgate goals rework {name}",
         "stale": f"To prove it again: goalgate goals resume {name}, and then goalgate goals run",
         "done": f"To land: goalgate goals land {name}",
@@ -70,7 +77,9 @@ def in_full(goal: Goal) -> str:
 def summary(goals: Sequence[Goal], spent: Usage, project: str) -> str:
     done = sum(goal.status == "done" for goal in goals)
     cost = f", for {cost_text(spent)}" if spent.cost else ""
-    return f"The queue of {project}: {done} of {counted(len(goals), 'goal')} done{cost}."
+    queued = sum(goal.status == "queued" for goal in goals)
+    left = f" {queued} could not start yet." * bool(queued)
+    return f"The queue of {project}: {done} of {counted(len(goals) - queued, 'goal')} done{cost}.{left}"
 
 
 def _row(goal: Goal) -> tuple[str, ...]:
@@ -82,7 +91,7 @@ def _row(goal: Goal) -> tuple[str, ...]:
     return (
         goal.name,
         standing(goal),
-        f"{passed}/{len(goal.gates)}" if has_run else "-",
+        f"{passed}/{len(goal.gates)}" if has_run and not goal.landing_problem else "-",
         f"+{changes.added:,} -{changes.removed:,}" if changes else "-",
         cost,
         headline(goal.question or goal.landing_problem or why or goal.text, _LONGEST_NOTE),

@@ -124,7 +124,8 @@ class GoalsLand(Command, _OfGoal):
 
     name = "goals land"
     argument = "goal_name"
-    options: ClassVar[Mapping[str, str]] = {"force": "force"}
+    options: ClassVar[Mapping[str, str]] = {"force": "force", "setup": "setup"}
+    setup: Text | None = Field(default=None, title='"CMD"', description="Run this on the merged tree first.")
     force: bool = Field(
         default=False, description="Even if it is stale or not done. The gates must still pass."
     )
