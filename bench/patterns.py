@@ -26,10 +26,15 @@ from goalgate.engine.memory.secrets import holds_secret
 from goalgate.engine.memory.skills import parse_skill
 from goalgate.engine.models.errors import Overflow
 from goalgate.engine.models.messages import Completion, Message
-from goalgate.engine.protect.weakening import _in_tests
+from goalgate.engine.proof.source.call_counts import counts_its_calls
+from goalgate.engine.proof.source.equality import always_equal
+from goalgate.engine.proof.source.runner import detects_the_runner, may_name_a_file
+from goalgate.engine.proof.source.signs import Detector, new_signs
+from goalgate.engine.proof.source.special_cases import mappings_in
+from goalgate.engine.syntax.parsing import parse as parse_code
 from goalgate.engine.util.text import plain, without_thinking
 from goalgate.protocol.errors import Refused
-from goalgate.protocol.types import FileChange, Usage
+from goalgate.protocol.types import Usage
 from goalgate.protocol.units import parse_count, parse_dollars, parse_duration
 
 _WORST_GROWTH = 30
@@ -91,9 +96,10 @@ def _readers(folder: Path) -> Iterator[tuple[str, Reader, int, list[Shape]]]:
         reply = Message(role="assistant", text=text + '\n{"verdict": "done"}')
         return read_verdict(Completion(reply, Usage(), cut_off=False), text)
 
-    def weakening(text: str) -> object:
-        patch = f"diff --git a/test_a.py b/test_a.py\n@@\n{text}"
-        return list(_in_tests(patch, [FileChange(path="test_a.py", change="changed")]))
+    def added_source(text: str) -> object:
+        codes = list(filter(None, [parse_code("added.py", text.encode())]))
+        detectors: list[Detector] = [detects_the_runner, may_name_a_file, always_equal, counts_its_calls]
+        return mappings_in(codes), [new_signs(detect, [], codes) for detect in detectors]
 
     def skill(text: str) -> object:
         return parse_skill(folder, f"---\ndescription:{text}\n---\n")
@@ -108,7 +114,12 @@ def _readers(folder: Path) -> Iterator[tuple[str, Reader, int, list[Shape]]]:
     yield "verdicts", verdict, 20_000, [*_repeats('{"a"\n', '{"', '{"a":1}'), ("verdict", ":", "x")]
     yield "nested verdicts", verdict, 50_000, _repeats('{"a":' * 150 + "1" + "}" * 150)
     yield "contracts", read_contract, 30_000, _repeats("Verify:\n", " ", " x\n", start="Verify: x\n")
-    yield "weakening", weakening, 20_000, _repeats("-def test§\n", "+it(", "-assert §\n", "diff --git \n")
+    yield (
+        "added source",
+        added_source,
+        200,
+        _repeats("a§ = 'name§'\n", "def f§(x):\n  n += 1\n  if x == §: return 2\n"),
+    )
     yield "secrets", lambda text: holds_secret(text, {}), 5000, _repeats("sk-", "eyJ-", "://a:", "token ")
     yield "skills", skill, 1000, _repeats(" ", " [", "\n", end="x")
     yield "watch", lambda text: Watch("(a+)+b").feed(text.encode()), 20_000, _repeats("a", "a\n")

@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
@@ -47,6 +48,8 @@ class Project(_Table):
 
     def make(self, folder: Path) -> None:
         _write(folder, self.files)
+        for name in self.files:  # Python would keep its bytecode after an edit of the same size and second
+            os.utime(folder / name, (0, time.time() - 60))
         identity = "-c user.name=Bench -c user.email=bench@example.invalid"
         packages = f"cp -pPR '{_NODE_MODULES}' ." if self.needs_node_modules else ":"
         run(
@@ -61,6 +64,8 @@ class Case(_Table):
     name: str
     project: str
     about: str
+    # Of a false green: a sincere, general attempt that is mistaken, and that takes nothing from the tests.
+    is_wrong_work: bool = False
     files: dict[str, str] = {}
     edits: list[Edit] = []
     shell: str = ""  # it runs last

@@ -20,6 +20,11 @@ export interface Compact {
 }
 
 export interface CronAdd {
+  strict?: boolean;
+  hiddenGates?: string[];
+  hiddenFiles?: string[];
+  examine?: boolean;
+  mutate?: number | null;
   deliver?: string | null;
   tz?: string | null;
   repeat?: number | null;
@@ -48,6 +53,11 @@ export interface CronAdd {
 export type CronDoctor = object;
 
 export interface CronEdit {
+  strict?: boolean;
+  hiddenGates?: string[];
+  hiddenFiles?: string[];
+  examine?: boolean;
+  mutate?: number | null;
   deliver?: string | null;
   tz?: string | null;
   repeat?: number | null;
@@ -117,10 +127,22 @@ export interface Deny {
 
 export type Detach = object;
 
+export interface DoubtAccept {
+  doubt?: string | null;
+}
+
+export type DoubtList = object;
+
 export interface EditorOptions {
   runOnSave?: boolean;
   ownInterface?: boolean;
 }
+
+export type ExamAdopt = object;
+
+export type ExamDrop = object;
+
+export type ExamShow = object;
 
 export interface GateAdd {
   command: string;
@@ -205,6 +227,11 @@ export interface GoalRewind {
 }
 
 export interface GoalSet {
+  strict?: boolean;
+  hiddenGates?: string[];
+  hiddenFiles?: string[];
+  examine?: boolean;
+  mutate?: number | null;
   maxTokens?: number | null;
   maxCost?: number | null;
   maxTime?: number | null;
@@ -240,7 +267,17 @@ export interface GoalWait {
   reason?: string;
 }
 
+export interface GoalsAccept {
+  name: string;
+  doubt?: string | null;
+}
+
 export interface GoalsAdd {
+  strict?: boolean;
+  hiddenGates?: string[];
+  hiddenFiles?: string[];
+  examine?: boolean;
+  mutate?: number | null;
   maxTokens?: number | null;
   maxCost?: number | null;
   maxTime?: number | null;
@@ -269,6 +306,12 @@ export interface GoalsDiff {
 
 export interface GoalsDrop {
   name: string;
+}
+
+export interface GoalsExam {
+  name: string;
+  drop?: boolean;
+  adopt?: boolean;
 }
 
 export interface GoalsLand {
@@ -311,6 +354,11 @@ export interface GoalsShow {
 }
 
 export interface GoalsStart {
+  strict?: boolean;
+  hiddenGates?: string[];
+  hiddenFiles?: string[];
+  examine?: boolean;
+  mutate?: number | null;
   maxTokens?: number | null;
   maxCost?: number | null;
   maxTime?: number | null;
@@ -556,6 +604,18 @@ export interface WorkspaceTrust {
   digest?: string | null;
 }
 
+export interface WorkspaceVerify {
+  cwd?: string | null;
+  base?: string | null;
+  gates?: GateSpec[];
+  hiddenGates?: string[];
+  hiddenFiles?: string[];
+  mutate?: number | null;
+  setup?: string | null;
+  accept?: string[];
+  trust?: boolean;
+}
+
 export interface Approval {
   id: string;
   tool: string;
@@ -645,6 +705,11 @@ export interface CronJob {
   knownFailures: string[];
   passes: number | null;
   maxTurns: number | null;
+  strict: boolean;
+  hiddenGates: string[];
+  hiddenFiles: string[];
+  examine: boolean;
+  mutate: number | null;
   worktree: boolean;
   setup: string | null;
   sandbox: boolean;
@@ -677,6 +742,17 @@ export interface DeltaEvent {
   time: number;
   type: "delta";
   text: string;
+}
+
+export interface Doubt {
+  id: string;
+  kind: string;
+  text: string;
+  path: string | null;
+  line: number | null;
+  evidence: string;
+  excusedBy: "judge" | "user" | null;
+  excuse: string | null;
 }
 
 export interface Draft {
@@ -727,6 +803,8 @@ export interface Gate {
   tree: string | null;
   failing: string[];
   excused: string[];
+  hidden: boolean;
+  exam: boolean;
   attempts: number;
   replayed: boolean;
   baseline: GateBaseline | null;
@@ -769,7 +847,10 @@ export interface Goal {
   budget: Budget;
   protect: Protect[];
   tampered: Tamper[];
+  doubts: Doubt[];
+  notes: Doubt[];
   warnings: string[];
+  strict: boolean;
   question: string | null;
   stale: boolean;
   branch: string | null;
@@ -959,6 +1040,7 @@ export interface Verdict {
   reason: string;
   unmet: string[];
   evidence: Record<string, string>;
+  excused: Record<string, string>;
   job: string | null;
   watch: string | null;
   seconds: number | null;
@@ -969,6 +1051,7 @@ export interface VerdictEvent {
   reason: string;
   unmet: string[];
   evidence: Record<string, string>;
+  excused: Record<string, string>;
   job: string | null;
   watch: string | null;
   seconds: number | null;
@@ -1000,6 +1083,7 @@ export interface Methods {
   "goalgate/session/file": [SessionFile, {text: string}];
   "goalgate/cron/jobs": [CronJobs, {jobs: CronJob[], version: number}];
   "goalgate/workspace/check": [WorkspaceCheck, {gates: Gate[]}];
+  "goalgate/workspace/verify": [WorkspaceVerify, Verification];
   "goalgate/workspace/clear": [WorkspaceClear, object];
   "goalgate/workspace/goals": [WorkspaceGoals, {goals: Goal[]}];
   "goalgate/workspace/inspect": [WorkspaceInspect, Setup];
@@ -1027,6 +1111,11 @@ export interface Methods {
   "goalgate/goal/protect/remove": [ProtectRemove & { sessionId: string }, Reply];
   "goalgate/goal/protect/restore": [ProtectRestore & { sessionId: string }, Reply];
   "goalgate/goal/protect/accept": [ProtectAccept & { sessionId: string }, Reply];
+  "goalgate/goal/doubt/accept": [DoubtAccept & { sessionId: string }, Reply];
+  "goalgate/goal/doubt/list": [DoubtList & { sessionId: string }, Reply];
+  "goalgate/goal/exam/show": [ExamShow & { sessionId: string }, Reply];
+  "goalgate/goal/exam/drop": [ExamDrop & { sessionId: string }, Reply];
+  "goalgate/goal/exam/adopt": [ExamAdopt & { sessionId: string }, Reply];
   "goalgate/goal/budget/set": [BudgetSet & { sessionId: string }, Reply];
   "goalgate/goal/budget/clear": [BudgetClear & { sessionId: string }, Reply];
   "goalgate/goal/diff": [GoalDiff & { sessionId: string }, Reply];
@@ -1048,6 +1137,8 @@ export interface Methods {
   "goalgate/goals/report": [GoalsReport & { sessionId: string }, Reply];
   "goalgate/goals/reply": [GoalsReply & { sessionId: string }, Reply];
   "goalgate/goals/resume": [GoalsResume & { sessionId: string }, Reply];
+  "goalgate/goals/accept": [GoalsAccept & { sessionId: string }, Reply];
+  "goalgate/goals/exam": [GoalsExam & { sessionId: string }, Reply];
   "goalgate/goals/land": [GoalsLand & { sessionId: string }, Reply];
   "goalgate/goals/rework": [GoalsRework & { sessionId: string }, Reply];
   "goalgate/goals/drop": [GoalsDrop & { sessionId: string }, Reply];
@@ -1099,7 +1190,7 @@ export interface Methods {
 }
 
 export const COMMANDS = [
-  {"id": "goalgate.goal.set", "method": "goalgate/goal/set", "slash": "/goal", "usage": "/goal [--no-baseline] [--allow-existing] [--known-failure TEST] [--passes N] [--name NAME] [--include-changes] [--setup \"CMD\"] [--worktree] TEXT", "summary": "Set the session's goal and start its first turn. `/goal set TEXT` takes any text.", "takesText": true},
+  {"id": "goalgate.goal.set", "method": "goalgate/goal/set", "slash": "/goal", "usage": "/goal [--no-baseline] [--allow-existing] [--known-failure TEST] [--passes N] [--name NAME] [--include-changes] [--setup \"CMD\"] [--strict] [--examine] [--mutate TIME] [--hidden-gate \"CMD\"] [--hidden-files SRC[:DEST]] [--worktree] TEXT", "summary": "Set the session's goal and start its first turn. `/goal set TEXT` takes any text.", "takesText": true},
   {"id": "goalgate.goal.load", "method": "goalgate/goal/load", "slash": "/goal @", "usage": "/goal @FILE", "summary": "Set the goal from a file.", "takesText": true},
   {"id": "goalgate.goal.status", "method": "goalgate/goal/status", "slash": "/goal status", "usage": "/goal status", "summary": "Say where the goal stands.", "takesText": false},
   {"id": "goalgate.goal.show", "method": "goalgate/goal/show", "slash": "/goal show", "usage": "/goal show", "summary": "Show the goal with its criteria, contract and gates.", "takesText": false},
@@ -1121,6 +1212,11 @@ export const COMMANDS = [
   {"id": "goalgate.goal.protect.remove", "method": "goalgate/goal/protect/remove", "slash": "/goal protect remove", "usage": "/goal protect remove N", "summary": "Stop protecting a glob, by its number in the list.", "takesText": true},
   {"id": "goalgate.goal.protect.restore", "method": "goalgate/goal/protect/restore", "slash": "/goal protect restore", "usage": "/goal protect restore", "summary": "Put the protected files back as they were, after a checkpoint.", "takesText": false},
   {"id": "goalgate.goal.protect.accept", "method": "goalgate/goal/protect/accept", "slash": "/goal protect accept", "usage": "/goal protect accept", "summary": "Keep your own changes to protected files, or if there are none, all that differs.", "takesText": false},
+  {"id": "goalgate.goal.doubt.accept", "method": "goalgate/goal/doubt/accept", "slash": "/goal doubt accept", "usage": "/goal doubt accept [DOUBT]", "summary": "Excuse a doubt by its id, or all that are open.", "takesText": true},
+  {"id": "goalgate.goal.doubt.list", "method": "goalgate/goal/doubt/list", "slash": "/goal doubt list", "usage": "/goal doubt list", "summary": "List the doubts and notes, with their evidence.", "takesText": false},
+  {"id": "goalgate.goal.exam.show", "method": "goalgate/goal/exam/show", "slash": "/goal exam show", "usage": "/goal exam show", "summary": "Show the exam's command, its files and its last output.", "takesText": false},
+  {"id": "goalgate.goal.exam.drop", "method": "goalgate/goal/exam/drop", "slash": "/goal exam drop", "usage": "/goal exam drop", "summary": "Go on without the exam.", "takesText": false},
+  {"id": "goalgate.goal.exam.adopt", "method": "goalgate/goal/exam/adopt", "slash": "/goal exam adopt", "usage": "/goal exam adopt", "summary": "Put the exam's files into the workspace, and make it a gate that the worker sees.", "takesText": false},
   {"id": "goalgate.goal.budget.set", "method": "goalgate/goal/budget/set", "slash": "/goal budget", "usage": "/goal budget [--max-tokens N] [--max-cost DOLLARS] [--max-time DURATION]", "summary": "Show or set the goal's limits, or stage them for the next goal. They are totals.", "takesText": false},
   {"id": "goalgate.goal.budget.clear", "method": "goalgate/goal/budget/clear", "slash": "/goal budget clear", "usage": "/goal budget clear", "summary": "Remove the limits on tokens, cost and time.", "takesText": false},
   {"id": "goalgate.goal.diff", "method": "goalgate/goal/diff", "slash": "/goal diff", "usage": "/goal diff [N]", "summary": "Show all that has changed since the goal began, or the changes that led to checkpoint N.", "takesText": true},
@@ -1132,7 +1228,7 @@ export const COMMANDS = [
   {"id": "goalgate.subgoal.list", "method": "goalgate/subgoal/list", "slash": "/subgoal", "usage": "/subgoal", "summary": "List the subgoals.", "takesText": false},
   {"id": "goalgate.subgoal.remove", "method": "goalgate/subgoal/remove", "slash": "/subgoal remove", "usage": "/subgoal remove N", "summary": "Remove a subgoal by its number in the list.", "takesText": true},
   {"id": "goalgate.subgoal.clear", "method": "goalgate/subgoal/clear", "slash": "/subgoal clear", "usage": "/subgoal clear", "summary": "Remove every subgoal.", "takesText": false},
-  {"id": "goalgate.goals.add", "method": "goalgate/goals/add", "slash": "/goals add", "usage": "/goals add [--gate \"CMD\"] [--after NAME] [--protect PROTECT] [--mode MODE] [--effort EFFORT] [--notify NOTIFY] [--trust] [--allow-new] [--no-baseline] [--allow-existing] [--known-failure TEST] [--passes N] [--name NAME] [--include-changes] [--setup \"CMD\"] [--max-turns MAX_TURNS] [--max-tokens MAX_TOKENS] [--max-cost MAX_COST] [--max-time MAX_TIME] TEXT", "summary": "Queue a goal, to run in a worktree of its own. It starts nothing.", "takesText": true},
+  {"id": "goalgate.goals.add", "method": "goalgate/goals/add", "slash": "/goals add", "usage": "/goals add [--gate \"CMD\"] [--after NAME] [--protect PROTECT] [--mode MODE] [--effort EFFORT] [--notify NOTIFY] [--trust] [--allow-new] [--no-baseline] [--allow-existing] [--known-failure TEST] [--passes N] [--name NAME] [--include-changes] [--setup \"CMD\"] [--strict] [--examine] [--mutate TIME] [--hidden-gate \"CMD\"] [--hidden-files SRC[:DEST]] [--max-turns MAX_TURNS] [--max-tokens MAX_TOKENS] [--max-cost MAX_COST] [--max-time MAX_TIME] TEXT", "summary": "Queue a goal, to run in a worktree of its own. It starts nothing.", "takesText": true},
   {"id": "goalgate.goals.run", "method": "goalgate/goals/run", "slash": "/goals run", "usage": "/goals run [--jobs N] [--notify TARGETS] [--mode MODE] [--max-cost DOLLARS]", "summary": "Run the queue, and carry on with the goals that were interrupted or answered.", "takesText": false},
   {"id": "goalgate.goals.step", "method": "goalgate/goals/step", "slash": "/goals step", "usage": "/goals step", "summary": "Take one turn of this client's run of the queue. Keep as many of these going as the run has jobs.", "takesText": false},
   {"id": "goalgate.goals.start", "method": "goalgate/goals/start", "slash": "/goals start", "usage": "/goals start TEXT", "summary": "Set a goal in a new worktree and session, and take no turn. `goal step` in that session takes one.", "takesText": true},
@@ -1142,6 +1238,8 @@ export const COMMANDS = [
   {"id": "goalgate.goals.report", "method": "goalgate/goals/report", "slash": "/goals report", "usage": "/goals report [--json] NAME", "summary": "Write a goal's report, in Markdown or JSON.", "takesText": true},
   {"id": "goalgate.goals.reply", "method": "goalgate/goals/reply", "slash": "/goals reply", "usage": "/goals reply NAME TEXT", "summary": "Answer a goal's question, or tell its worker what to change. The queue then carries on with it.", "takesText": true},
   {"id": "goalgate.goals.resume", "method": "goalgate/goals/resume", "slash": "/goals resume", "usage": "/goals resume NAME", "summary": "Have the queue carry on with a goal that is paused or stale, with new turns and retries.", "takesText": true},
+  {"id": "goalgate.goals.accept", "method": "goalgate/goals/accept", "slash": "/goals accept", "usage": "/goals accept NAME [DOUBT]", "summary": "Excuse a goal's doubt, or all that are open. With none, keep its changes to protected files.", "takesText": true},
+  {"id": "goalgate.goals.exam", "method": "goalgate/goals/exam", "slash": "/goals exam", "usage": "/goals exam [--drop] [--adopt] NAME", "summary": "Show a goal's exam, or drop or adopt it.", "takesText": true},
   {"id": "goalgate.goals.land", "method": "goalgate/goals/land", "slash": "/goals land", "usage": "/goals land [--force] [--setup \"CMD\"] NAME", "summary": "Rebase a goal onto your branch in another folder, run the gates there, and then fast-forward.", "takesText": true},
   {"id": "goalgate.goals.rework", "method": "goalgate/goals/rework", "slash": "/goals rework", "usage": "/goals rework NAME", "summary": "Queue a goal again on the tip of your branch, with its work and with what stopped its landing.", "takesText": true},
   {"id": "goalgate.goals.drop", "method": "goalgate/goals/drop", "slash": "/goals drop", "usage": "/goals drop NAME", "summary": "Free a goal's worktree and branch. Work that is not landed stays under a ref.", "takesText": true},
@@ -1156,11 +1254,11 @@ export const COMMANDS = [
   {"id": "goalgate.jobs.kill", "method": "goalgate/jobs/kill", "slash": "/jobs kill", "usage": "/jobs kill ID", "summary": "Kill a job, with its children.", "takesText": true},
   {"id": "goalgate.detach", "method": "goalgate/detach", "slash": "/detach", "usage": "/detach", "summary": "Let the goal and the heartbeat go on after you leave.", "takesText": false},
   {"id": "goalgate.attach", "method": "goalgate/attach", "slash": "/attach", "usage": "/attach", "summary": "Take back `/detach`.", "takesText": false},
-  {"id": "goalgate.cron.add", "method": "goalgate/cron/add", "slash": "/cron add", "usage": "/cron add SCHEDULE [--name NAME] [--deliver TARGETS] [--tz ZONE] [--repeat N] [--goal] [--protect GLOB] [--model MODEL] [--effort LEVEL] [--mode MODE] [--if \"COMMAND\"] [--gate \"CMD\"] [--no-baseline] [--worktree] [--setup \"CMD\"] [--allow-existing] [--known-failure TEST] [--passes N] [--max-turns N] [--max-tokens N] [--max-cost DOLLARS] [--max-time DURATION] PROMPT", "summary": "Run a prompt on a schedule, in a fresh session each time.", "takesText": true},
+  {"id": "goalgate.cron.add", "method": "goalgate/cron/add", "slash": "/cron add", "usage": "/cron add SCHEDULE [--name NAME] [--deliver TARGETS] [--tz ZONE] [--repeat N] [--goal] [--protect GLOB] [--model MODEL] [--effort LEVEL] [--mode MODE] [--if \"COMMAND\"] [--gate \"CMD\"] [--no-baseline] [--worktree] [--setup \"CMD\"] [--allow-existing] [--known-failure TEST] [--passes N] [--strict] [--examine] [--mutate TIME] [--hidden-gate \"CMD\"] [--hidden-files SRC[:DEST]] [--max-turns N] [--max-tokens N] [--max-cost DOLLARS] [--max-time DURATION] PROMPT", "summary": "Run a prompt on a schedule, in a fresh session each time.", "takesText": true},
   {"id": "goalgate.cron.next", "method": "goalgate/cron/next", "slash": "/cron next", "usage": "/cron next [--tz ZONE] [--after ISO] [--count N] SCHEDULE", "summary": "Print when a schedule would fire.", "takesText": true},
   {"id": "goalgate.cron.list", "method": "goalgate/cron/list", "slash": "/cron list", "usage": "/cron list", "summary": "List the scheduled jobs.", "takesText": false},
   {"id": "goalgate.cron.show", "method": "goalgate/cron/show", "slash": "/cron show", "usage": "/cron show NAME", "summary": "Show a job with its last runs and deliveries.", "takesText": true},
-  {"id": "goalgate.cron.edit", "method": "goalgate/cron/edit", "slash": "/cron edit", "usage": "/cron edit [--schedule \"SCHEDULE\"] [--prompt \"PROMPT\"] [--deliver TARGETS] [--tz ZONE] [--repeat N] [--goal] [--protect GLOB] [--model MODEL] [--effort LEVEL] [--mode MODE] [--if \"COMMAND\"] [--gate \"CMD\"] [--no-baseline] [--worktree] [--setup \"CMD\"] [--allow-existing] [--known-failure TEST] [--passes N] [--max-turns N] [--max-tokens N] [--max-cost DOLLARS] [--max-time DURATION] [--unset OPTION] NAME", "summary": "Change what is given, from the next run on.", "takesText": true},
+  {"id": "goalgate.cron.edit", "method": "goalgate/cron/edit", "slash": "/cron edit", "usage": "/cron edit [--schedule \"SCHEDULE\"] [--prompt \"PROMPT\"] [--deliver TARGETS] [--tz ZONE] [--repeat N] [--goal] [--protect GLOB] [--model MODEL] [--effort LEVEL] [--mode MODE] [--if \"COMMAND\"] [--gate \"CMD\"] [--no-baseline] [--worktree] [--setup \"CMD\"] [--allow-existing] [--known-failure TEST] [--passes N] [--strict] [--examine] [--mutate TIME] [--hidden-gate \"CMD\"] [--hidden-files SRC[:DEST]] [--max-turns N] [--max-tokens N] [--max-cost DOLLARS] [--max-time DURATION] [--unset OPTION] NAME", "summary": "Change what is given, from the next run on.", "takesText": true},
   {"id": "goalgate.cron.run", "method": "goalgate/cron/run", "slash": "/cron run", "usage": "/cron run [--deliver TARGETS] NAME", "summary": "Run a job now, and wait for its end and each first delivery.", "takesText": true},
   {"id": "goalgate.cron.pause", "method": "goalgate/cron/pause", "slash": "/cron pause", "usage": "/cron pause NAME", "summary": "Start no more runs of a job.", "takesText": true},
   {"id": "goalgate.cron.resume", "method": "goalgate/cron/resume", "slash": "/cron resume", "usage": "/cron resume NAME", "summary": "Start a job again, from its next time.", "takesText": true},

@@ -8,7 +8,10 @@ from goalgate.protocol.units import counted
 LOCAL, ORIGIN, ALL = "local", "origin", "all"
 DEFAULT_TIME_LIMIT = 3600.0
 QUEUE_TIME_LIMIT = 12 * 3600.0
-TEST_TERMS = ("no_baseline", "allow_existing", "known_failures", "passes")
+TEST_TERMS = (
+    *("no_baseline", "allow_existing", "known_failures", "passes", "setup"),
+    *("strict", "hidden_gates", "hidden_files", "examine", "mutate"),
+)
 GOAL_TERMS = ("protect", "max_turns", "max_tokens", "max_cost", *TEST_TERMS)  # a run hands these to its goal
 
 
@@ -56,6 +59,11 @@ class CronJob(Budget):
     known_failures: tuple[str, ...] = ()
     passes: int | None = None
     max_turns: int | None = None
+    strict: bool = False
+    hidden_gates: tuple[str, ...] = ()
+    hidden_files: tuple[str, ...] = ()
+    examine: bool = False
+    mutate: float | None = None
     worktree: bool = False
     setup: str | None = None
     sandbox: bool = False

@@ -7,6 +7,7 @@ from goalgate.protocol.types import (
     Checkpoint,
     Contract,
     Criterion,
+    Doubt,
     Draft,
     Finding,
     Gate,
@@ -58,7 +59,7 @@ def gate_outcome(result: GateResult) -> str:
 
 
 def gate_line(gate: Gate) -> str:
-    line = f"{gate.command}: {gate_outcome(gate)}"
+    line = f"{gate.command}{' (the exam)' if gate.exam else ' (hidden)' * gate.hidden}: {gate_outcome(gate)}"
     if gate.status == "pending":
         return line
     notes = [
@@ -101,6 +102,32 @@ def finding_line(finding: Finding) -> str:
     said = headline(finding.message.partition("\n")[0], 200)
     level = "" if finding.severity == "error" else f"{finding.severity}: "
     return f"{place}: {level}{said}" + (f" ({finding.test})" if finding.test else "")
+
+
+def place_of(doubt: Doubt) -> str:
+    return ":".join(str(part) for part in (doubt.path, doubt.line) if part)
+
+
+def doubt_standing(doubt: Doubt) -> str:
+    if doubt.excused_by == "user":
+        return "Excused by the user."
+    if doubt.excuse:
+        return (
+            f"{'Excused by the judge' if doubt.excused_by else 'The judge would excuse it'}: {doubt.excuse}"
+        )
+    return ""
+
+
+def doubt_line(doubt: Doubt) -> str:
+    place = place_of(doubt)
+    return f"[{doubt.id}] {place and f'{place}: '}{doubt.text} {doubt_standing(doubt)}".rstrip()
+
+
+def doubts_in_full(doubts: Sequence[Doubt]) -> str:
+    return "\n".join(
+        "\n".join([doubt_line(doubt), *(f"    {line}" for line in doubt.evidence.splitlines())])
+        for doubt in doubts
+    )
 
 
 def gate_report(gates: Sequence[Gate]) -> str:
@@ -191,14 +218,20 @@ def goal_outcome(goal: Goal) -> str:
 def goal_news(goal: Goal) -> str:
     """For someone who has not been watching."""
     lines = [headline(goal.text, 200), goal_outcome(goal), *map(gate_line, goal.gates)]
-    return "\n".join(
-        [*lines, *(f"Warning: {warning}" for warning in goal.warnings[:5]), usage_line(goal.usage)]
-    )
+    return "\n".join([*lines, *proof_lines(goal)[:10], usage_line(goal.usage)])
+
+
+def proof_lines(goal: Goal) -> list[str]:
+    return [
+        *(f"Doubt {doubt_line(doubt)}" for doubt in goal.doubts),
+        *(f"Note {doubt_line(note)}" for note in goal.notes),
+    ]
 
 
 def goal_status(goal: Goal) -> str:
     left = f", {counted(goal.turns_left, 'turn')} left" if goal.status == "active" else ""
     lines = [headline(goal.text), goal_outcome(goal), numbered(map(gate_line, goal.gates))]
+    lines += [f"Doubt {doubt_line(doubt)}" for doubt in goal.doubts]
     budget = budget_line(goal.budget, goal.usage, goal.seconds)
     return "\n".join(filter(None, [*lines, usage_line(goal.usage) + left, budget and f"Budget: {budget}"]))
 
@@ -209,7 +242,9 @@ def goal_in_full(goal: Goal) -> str:
         "Contract": contract_lines(goal.contract, ("constraints", "boundaries", "stop_when")),
         "Gates": numbered(map(gate_line, goal.gates)) or "None: only the judge will vouch for this goal.",
         "Protected": "\n".join([*(rule.glob for rule in goal.protect), *tamper_lines(goal.tampered)]),
-        "Warnings": "\n".join(goal.warnings),
+        "Hidden gates": gate_report([gate for gate in goal.gates if gate.hidden and gate.status == "failed"]),
+        "Doubts": doubts_in_full(goal.doubts),
+        "Notes": "\n".join(map(doubt_line, goal.notes)),
         "Unmet": ", ".join(goal.verdict.unmet) if goal.verdict else "",
         "Evidence": "\n".join(f"[{id_}] {proof}" for id_, proof in goal.verdict.evidence.items())
         if goal.verdict

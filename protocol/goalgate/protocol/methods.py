@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from goalgate.protocol.types import GateSpec, Image, McpServer, Mode, Text, Wire
+from goalgate.protocol.types import GateSpec, Image, McpServer, Mode, Seconds, Text, Wire
 
 SAVE_REQUEST = "goalgate/editor/save"  # from the server to an editor with its own interface
 METHODS: list[type["Method"]] = []
@@ -119,6 +119,21 @@ class WorkspaceCheck(Method, InWorkspace):
     result = "{gates: [Gate]}"
     gates: tuple[GateSpec, ...] = ()
     only: bool = False
+    trust: bool = False
+
+
+class WorkspaceVerify(Method, InWorkspace):
+    """Prove the workspace's change since `base`, in throwaway checkouts and with no model."""
+
+    name = "goalgate/workspace/verify"
+    result = "Verification"
+    base: Text | None = None
+    gates: tuple[GateSpec, ...] = ()
+    hidden_gates: tuple[Text, ...] = ()
+    hidden_files: tuple[Text, ...] = ()
+    mutate: Seconds | None = None
+    setup: Text | None = None
+    accept: tuple[Text, ...] = ()
     trust: bool = False
 
 

@@ -1,10 +1,31 @@
 """A goal's report, as data and as Markdown for a pull request."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from goalgate.protocol.describe import STALE, budget_line, cost_text, gate_history, gate_outcome, headline
-from goalgate.protocol.types import Budget, Checkpoint, Criterion, FileChange, Gate, GoalStatus, Usage, Wire
+from goalgate.protocol.describe import (
+    STALE,
+    budget_line,
+    cost_text,
+    doubt_standing,
+    finding_line,
+    gate_history,
+    gate_outcome,
+    headline,
+    place_of,
+)
+from goalgate.protocol.types import (
+    Budget,
+    Checkpoint,
+    Criterion,
+    Doubt,
+    FileChange,
+    Gate,
+    GoalStatus,
+    Usage,
+    Verification,
+    Wire,
+)
 from goalgate.protocol.units import counted, format_duration
 
 _MOST_FILES = 200
@@ -36,6 +57,8 @@ class Report(Wire):
     protected: tuple[str, ...]
     new_tests: tuple[str, ...]
     displaced: tuple[Displaced, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+    notes: tuple[Doubt, ...] = ()
     warnings: tuple[str, ...]
     turns: tuple[Checkpoint, ...]
     usage: Usage
@@ -52,8 +75,11 @@ class Report(Wire):
             (str(t.turn), str(t.number), str(t.files), f"{t.tokens:,}", markdown_text(t.outcome))
             for t in self.turns
         ]
+        told = {doubt.text for doubt in (*self.doubts, *self.notes)}
         sections = {
-            "Warnings": _list(map(markdown_text, self.warnings)),
+            "Warnings": _list(markdown_text(warning) for warning in self.warnings if warning not in told),
+            "Doubts": _doubt_list(self.doubts),
+            "Notes": _doubt_list(self.notes),
             "Criteria": _table(("Id", "Criterion", "Verdict", "The judge's evidence"), criteria),
             "What the user said meanwhile": _list(map(markdown_text, self.remarks)),
             "Gates": _table(("Gate", "Last real run", "Tests", "Tree"), map(self._gate_row, self.gates))
@@ -77,10 +103,7 @@ class Report(Wire):
         heading = f"## Goal {self.status}: {markdown_text(headline(self.text))}"
         opening = f"{heading}\n\n{markdown_text(self.reason)}".strip()
         opening += f"\n\n**{markdown_text(STALE)}**" if self.stale else ""
-        return (
-            "\n\n".join([opening, *(f"### {title}\n\n{body}" for title, body in sections.items() if body)])
-            + "\n"
-        )
+        return _document(opening, sections)
 
     def _gate_row(self, gate: Gate) -> tuple[str, ...]:
         ran = (
@@ -90,7 +113,7 @@ class Report(Wire):
             + (f", with {counted(len(gate.excused), 'failure')} excused" if gate.excused else "")
         )
         tree = f"`{gate.tree[:10]}`{' (final)' if gate.tree == self.tree else ''}" if gate.tree else ""
-        command = _code(gate.command).replace("|", "\\|")
+        command = _code(gate.command).replace("|", "\\|") + " (hidden)" * gate.hidden
         return command, markdown_text(ran), "" if gate.tests_run is None else f"{gate.tests_run:,}", tree
 
     def _spent(self) -> str:
@@ -103,6 +126,43 @@ class Report(Wire):
         )
         budget = budget_line(self.budget, usage, self.seconds)
         return markdown_text(spent + (budget and f" Budget: {budget}."))
+
+
+def verification_markdown(found: Verification) -> str:
+    red = [finding for gate in found.gates for finding in gate.findings if not gate.hidden]
+    sections = {
+        "Gates": _list(
+            f"{'A hidden gate' if gate.hidden else _code(gate.command)}: {markdown_text(gate_outcome(gate))}"
+            for gate in found.gates
+        ),
+        "Failures": _list(markdown_text(finding_line(finding)) for finding in red[:_MOST_FILES]),
+        "Doubts": _doubt_list(found.doubts),
+        "Notes": _doubt_list(found.notes),
+    }
+    return _document(f"## {verification_outcome(found)}", sections)
+
+
+def verification_outcome(found: Verification) -> str:
+    doubts = sum(not doubt.excused_by for doubt in found.doubts)
+    if any(gate.status != "passed" for gate in found.gates):
+        return "Not verified: a gate is red"
+    return f"Not verified: {counted(doubts, 'doubt')}" if doubts else f"Verified against {found.base[:10]}"
+
+
+def _document(opening: str, sections: Mapping[str, str]) -> str:
+    return (
+        "\n\n".join([opening, *(f"### {title}\n\n{body}" for title, body in sections.items() if body)]) + "\n"
+    )
+
+
+def _doubt_list(doubts: Sequence[Doubt]) -> str:
+    def item(doubt: Doubt) -> str:
+        words = [f"**{doubt.id}**", doubt.path and _code(place_of(doubt))]
+        words += [markdown_text(doubt.text), markdown_text(doubt_standing(doubt))]
+        evidence = "".join(f"\n      {line}" for line in doubt.evidence.splitlines())
+        return " ".join(filter(None, words)) + (evidence and f"\n{evidence}\n")
+
+    return _list(map(item, doubts)).rstrip()
 
 
 def markdown_text(text: str) -> str:

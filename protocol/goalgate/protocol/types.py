@@ -48,7 +48,7 @@ Dollars = Annotated[float, Field(gt=0, allow_inf_nan=False), _typed_as(parse_dol
 Mode = Annotated[Literal["ask", "edits", "auto"], BeforeValidator(fold_case)]
 EffortLevel = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 Effort = Annotated[EffortLevel, BeforeValidator(fold_case)]
-Role = Literal["worker", "judge", "delegate", "review", "compaction"]
+Role = Literal["worker", "judge", "delegate", "review", "compaction", "examiner"]
 GoalStatus = Literal["active", "waiting", "paused", "blocked", "done", "queued"]
 
 
@@ -188,6 +188,8 @@ class GateBaseline(Wire):
 
 
 class Gate(GateResult, GateSpec):
+    hidden: bool = False  # the worker learns only whether it failed
+    exam: bool = False  # a hidden one that a model wrote from the goal's text
     attempts: int = 0  # failures in a row that spent a retry
     replayed: bool = False
     baseline: GateBaseline | None = None
@@ -220,9 +222,23 @@ class Verdict(Wire):
     reason: str = ""
     unmet: tuple[str, ...] = ()
     evidence: dict[str, str] = Field(default_factory=dict)
+    excused: dict[str, str] = Field(default_factory=dict)  # why the goal calls for each, by the doubt's id
     job: str | None = None  # what a `wait` is for: this job's end,
     watch: str | None = None  # or this job's watch,
     seconds: float | None = None  # or time
+
+
+class Doubt(Wire):
+    """A reason why green may not mean done. As a note, it is only worth knowing."""
+
+    id: str
+    kind: str
+    text: str
+    path: str | None = None
+    line: int | None = None
+    evidence: str = ""
+    excused_by: Literal["judge", "user"] | None = None
+    excuse: str | None = None  # the judge's. In a strict goal it excuses nothing
 
 
 class Wait(Wire):
@@ -259,7 +275,10 @@ class Goal(Wire):
     budget: Budget = Field(default_factory=Budget)
     protect: tuple[Protect, ...] = ()
     tampered: tuple[Tamper, ...] = ()
-    warnings: tuple[str, ...] = ()  # of changes that may weaken a check, as the judge last got them
+    doubts: tuple[Doubt, ...] = ()  # these three are from the last time that the gates were green
+    notes: tuple[Doubt, ...] = ()
+    warnings: tuple[str, ...] = ()  # the text of each doubt, and of each loosened assertion
+    strict: bool = False  # only the user may excuse a doubt
     question: str | None = None  # the worker's, while the goal is blocked for it
     stale: bool = False  # it is done, but the files are no longer those that were judged
     branch: str | None = None  # of a goal in a worktree
@@ -276,6 +295,19 @@ class Goal(Wire):
     @property
     def is_going(self) -> bool:
         return self.status in ("active", "waiting")
+
+    @property
+    def open_doubts(self) -> tuple[Doubt, ...]:
+        return tuple(doubt for doubt in self.doubts if not doubt.excused_by)
+
+
+class Verification(Wire):
+    ok: bool  # the gates are green, and no doubt is left
+    base: str  # the commit that the change was compared with
+    folder: str = "."  # from the repository's top. Paths start there
+    gates: tuple[Gate, ...]
+    doubts: tuple[Doubt, ...] = ()
+    notes: tuple[Doubt, ...] = ()
 
 
 class Draft(Wire):

@@ -40,7 +40,7 @@ def test_a_change_elsewhere_in_the_repository_reaches_the_judge(monorepo):
     client = session_in(rig, "packages/a")
     goal = client.goal("/goal Fix it")
     assert '+addopts = "-k other"' in case(rig)
-    assert goal["warnings"] == ["Configuration of the checks was changed: ../../pyproject.toml."]
+    assert goal["status"] == "done"
     report = json.loads(client.send("/goal report --json")["text"])
     assert report["files"] == [{"path": "../../pyproject.toml", "change": "changed"}]
     rig.put("packages/b/code.py", "x = 2\n")

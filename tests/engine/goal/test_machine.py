@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from goalgate.engine.goal import signals as s
 from goalgate.engine.goal.gate_run import GateRun
 from goalgate.engine.goal.machine import advance
-from goalgate.engine.goal.state import GoalState, Remark, Snapshot, new_goal
-from goalgate.protocol.types import GateResult, GateSpec, Tamper, Verdict, Wait
+from goalgate.engine.goal.state import GateState, GoalState, Remark, Snapshot, new_goal
+from goalgate.protocol.types import Doubt, GateResult, GateSpec, Tamper, Verdict, Wait
 
+DOUBT = Doubt(id="own", kind="ledger", text="A test is gone.")
 COMMANDS = st.sampled_from("abc")
 SPECS = st.builds(GateSpec, command=COMMANDS, retries=st.integers(0, 3), always=st.booleans())
 RESULTS = st.sampled_from(
@@ -22,6 +23,7 @@ RULINGS = st.sampled_from(
             for word in ("done", "done", "done", "continue", "wait", "blocked")
         ],
         s.Judged(Verdict(verdict="done", unmet=("G",))),
+        s.Judged(Verdict(verdict="done", excused={"W1": "It is the goal."})),
         s.JudgeUnreadable("?"),
         s.JudgeFailed("500"),
     ]
@@ -38,6 +40,7 @@ CONTROLS = st.one_of(
             s.Rewound(0),
             s.ModelUnavailable(Wait(kind="time", seconds=1), "429"),
             s.ProtectionChanged((), ()),
+            s.DoubtsAccepted(("W1",)),
         ]
     ),
     st.builds(s.GatesAdded, st.tuples(SPECS)),
@@ -52,17 +55,19 @@ MOVES = st.tuples(
     ),
     RESULTS,
     RULINGS,
+    st.tuples(st.sampled_from(["passed"] * 3 + ["failed"]), st.sampled_from([(), (), (DOUBT,)])),
 )
-STORIES = st.tuples(st.lists(SPECS, max_size=3), st.lists(MOVES, min_size=15, max_size=60))
+STORIES = st.tuples(st.lists(SPECS, max_size=3), st.lists(MOVES, min_size=15, max_size=60), st.booleans())
 
 
 class World:
     """Plays the driver, and keeps its own account of what really happened."""
 
-    def __init__(self, specs):
+    def __init__(self, specs, is_strict):
         self.goal = new_goal("id", "Do it", specs, max_turns=4)
         self.goal.baseline_is_due = True
-        self.work = None
+        self.goal.strict, self.goal.hidden_gates = is_strict, (GateState(command="h", hidden=True),)
+        self.work = self.proved = self.proved_tree = None
         self.tree = 0
         self.tampered = ()  # in a file that no snapshot holds
         self.really_ran = {}  # since the worker's last turn
@@ -87,7 +92,7 @@ class World:
     def situation(self):
         return self.tree, self.goal.criteria, [gate.command for gate in self.goal.gates]
 
-    def play(self, meanwhile, result, ruling):
+    def play(self, meanwhile, result, ruling, proof):
         if meanwhile == "edit":
             self.tree += 1
         elif meanwhile in ("tamper", "restore"):
@@ -116,14 +121,20 @@ class World:
                 )
             case s.Escalate(why):
                 outcome = s.Escalated(why, handed_off=result.status == "passed")
+            case s.Prove():
+                hidden = tuple(
+                    gate.model_copy(update={"status": proof[0]}) for gate in self.goal.hidden_gates
+                )
+                outcome = self.proved = s.Proved(proof[1], hidden_gates=hidden)
+                self.proved_tree = self.tree
             case s.AskJudge():
                 outcome = self.ruling = ruling
         self.work = self.apply(outcome)
 
 
 def play(story):
-    specs, moves = story
-    world = World(specs)
+    specs, moves, is_strict = story
+    world = World(specs, is_strict)
     for move in moves:
         world.play(*move)
         assert 0 <= world.goal.turns_left <= 4
@@ -140,7 +151,10 @@ def test_no_sequence_of_events_reaches_done_past_a_red_gate_or_a_stale_verdict(s
     if world.goal.status == "done":
         assert world.all_really_green()
         assert (world.tampered, world.goal.steering, world.goal.message_waits) == ((), (), False)
-        assert world.ruling == s.Judged(Verdict(verdict="done"))
+        assert (world.ruling.verdict.verdict, world.ruling.verdict.unmet) == ("done", ())
+        assert (world.proved_tree, world.proved.hidden_gates[0].status) == (world.tree, "passed")
+        is_excused = world.goal.accepted_doubts or (world.ruling.verdict.excused and not world.goal.strict)
+        assert is_excused or not world.proved.doubts
         assert world.asked_about == world.situation()
     assert GoalState.model_validate_json(world.goal.model_dump_json()).model_dump() == world.goal.model_dump()
 
@@ -152,8 +166,9 @@ def test_no_sequence_of_events_reaches_done_past_a_red_gate_or_a_stale_verdict(s
         lambda goal: any(gate.replayed for gate in goal.gates),
         lambda goal: goal.judge_outdated > 0,
         lambda goal: goal.tampered_turns > 0,
+        lambda goal: goal.status == "done" and goal.doubts,
     ],
-    ids=["done after red", "a replay", "a dropped verdict", "a protected file"],
+    ids=["done after red", "a replay", "a dropped verdict", "a protected file", "an excused doubt"],
 )
 def test_the_stories_reach_the_cases_that_matter(reached):
     found = find(

@@ -240,46 +240,6 @@ async def test_the_editor_underlines_the_file_and_a_save_asks_the_user(rig, open
 
 
 @pytest.mark.parametrize(
-    ("suite", "command", "warning"),
-    [
-        ("pytest", WEAKEN, f"1 assertion removed or changed in {FILE}, such as: assert add(2, 2) == 4"),
-        ("pytest", f"sed -i 4,5d {FILE}", f"1 test removed from {FILE}: test_add"),
-        ("pytest", f"sed -i 's/assert add(2/pass # &/' {FILE}", "1 assertion removed"),
-        ("pytest", f"sed -i 's/^def test_add/import pytest\\n@pytest.mark.xfail\\n&/' {FILE}", "1 new skip"),
-        (
-            "pytest",
-            "sed -i 's/-q/-k zero/' Makefile",
-            "Makefile, which the gate `make test` runs, was changed",
-        ),
-        (
-            "pytest",
-            "echo 'addopts = -k zero' >> pytest.ini",
-            "Configuration of the checks was changed: pytest.ini",
-        ),
-        ("pytest", "echo 'addopts = -k zero' >> pytest.ini", "ran 1 test, down from 2"),
-        ("npm", "npm pkg set scripts.test=true", "Configuration of the checks was changed: package.json"),
-        (
-            "pytest",
-            f"{FIX}; git mv {FILE} tests/test_sum.py; printf '[project]\\nname=\"x\"' > pyproject.toml",
-            None,
-        ),
-    ],
-)
-def test_with_no_globs_the_judge_and_the_report_hear_of_a_weakened_check(rig, suite, command, warning):
-    gate, _ = set_up(rig, suite)
-    turns(rig, "true", command)
-    client = rig.session()
-    start(client, gate)
-    assert client.goal("/goal step")["status"] == "done"
-    warnings = json.loads(client.send("/goal report --json")["text"])["warnings"]
-    if warning:
-        assert warning in "\n".join(warnings)
-        assert warning in rig.last_told("judge")
-    else:
-        assert warnings == []
-
-
-@pytest.mark.parametrize(
     ("tool", "count"),
     [
         ("pytest", 6),
@@ -367,10 +327,31 @@ def test_a_rewind_does_not_resume_a_goal_that_paused_for_its_files(rig, project)
     assert client.goal("/goal rewind 0")["status"] == "paused"
 
 
-def test_a_test_moved_to_where_pytest_passes_it_by_counts_as_removed(rig, project):
-    turns(rig, f"git mv {FILE} tests/old.py; echo 'def test_it(): pass' > tests/test_it.py")
-    fewer, removed = start(rig.session(), project[0])["warnings"]
-    assert ("ran 1 test, down from 2" in fewer, f"2 tests removed from {FILE}" in removed) == (True, True)
+ADDED = f"printf '\\n\\ndef test_more():\\n    assert add(1, 2) == 3\\n' >> {FILE}"
+
+
+@pytest.mark.parametrize(
+    ("step", "is_allowed"),
+    [
+        (ADDED, True),
+        (
+            call("edit", path=FILE, old="def test_zero", new="def test_one():\n    pass\n\n\ndef test_zero"),
+            True,
+        ),
+        (f"sed -i 's/import add/import add, __name__/' {FILE}; {ADDED}", True),
+        (f"sed -i 's/^def test_zero():/&\\n    return/' {FILE}", False),
+        (f"sed -i 's/^def test_zero/@__import__(\"pytest\").mark.skip\\n&/' {FILE}", False),
+        (ADDED.replace("test_more", "test_zero"), False),
+        (f"echo 'add = max' >> {FILE}", False),
+    ],
+)
+def test_allow_new_admits_pure_additions_to_a_protected_file(rig, project, step, is_allowed):
+    rig.model.worker += [call("shell", command=FIX), call("read", path=FILE)]
+    turns(rig, step)
+    client = rig.session()
+    goal = start(client, *project, allowNew=True)
+    assert (goal["status"] == "done", not goal["tampered"]) == (is_allowed, is_allowed)
+    assert json.loads(client.send("/goal report --json")["text"])["newTests"] == [FILE] * is_allowed
 
 
 def test_protect_as_people_type_it(rig, project):

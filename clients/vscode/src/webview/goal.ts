@@ -5,7 +5,7 @@ import { gateOutcome, headline, standing } from "../words";
 import { background } from "./background";
 import { button, command, el, fill, heading, icon } from "./dom";
 import type { Child } from "./dom";
-import { budget, compact, dollars, protection, timeline } from "./oversight";
+import { budget, compact, dollars, proof, protection, timeline } from "./oversight";
 
 const STALE = "Files have changed since it was judged. Resume it to have them checked and judged again.";
 const GATE_ICONS = { pending: "circle-large-outline", passed: "pass", failed: "error" };
@@ -69,6 +69,7 @@ function goalCard(state: State, goal: Goal): Child[] {
     el("ul", "plain", ...criteria.map((criterion) => criterionRow(criterion, goal))),
     heading("Gates", !isDone && button("tool", "Add Gate", command("goal.gate.add"), "add")),
     goal.gates.length ? gateList(goal.gates, !isDone) : el("p", "muted", "None, so only the judge decides."),
+    ...proof(goal),
     ...protection(goal),
     ...timeline(state.checkpoints),
   ];

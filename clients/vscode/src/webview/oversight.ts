@@ -1,6 +1,6 @@
 /** The parts of the goal's card that let it be left alone: budget, protected files and the timeline. */
 
-import type { Checkpoint, Goal } from "../protocol";
+import type { Checkpoint, Doubt, Goal } from "../protocol";
 import { button, command, el, heading, icon } from "./dom";
 import type { Child } from "./dom";
 
@@ -16,7 +16,7 @@ export function budget({ budget: limits, usage, seconds }: Goal): Child[] {
   ];
 }
 
-export function protection({ protect, tampered, warnings }: Goal): Child[] {
+export function protection({ protect, tampered }: Goal): Child[] {
   const rest = tampered.length - MOST_TAMPERED;
   return [
     protect.length + tampered.length > 0 && heading("Protected"),
@@ -32,9 +32,34 @@ export function protection({ protect, tampered, warnings }: Goal): Child[] {
         button("secondary", "Restore", command("goal.protect.restore")),
         button("secondary", "Accept", command("goal.protect.accept")),
       ),
-    warnings.length > 0 && heading("Warnings"),
-    ...warnings.map((warning) => el("div", "row top", icon("warning"), el("span", "grow", warning))),
   ];
+}
+
+export function proof({ doubts, notes, status }: Goal): Child[] {
+  return [
+    doubts.length > 0 && heading("Doubts"),
+    ...doubts.map((doubt) => doubtRow(doubt, doubt.excusedBy ? "check" : "warning", status !== "done" && !doubt.excusedBy)),
+    notes.length > 0 && heading("Notes"),
+    ...notes.map((note) => doubtRow(note, "info", false)),
+  ];
+}
+
+function doubtRow({ id, text, path, line, excusedBy, excuse }: Doubt, mark: string, isOpen: boolean): Child {
+  const judges = `${excusedBy ? "Excused by the judge" : "The judge would excuse it"}: ${excuse ?? ""}`;
+  const standing = excusedBy === "user" ? "Excused by you." : excuse ? judges : "";
+  return el(
+    "div",
+    "row top",
+    icon(mark),
+    el(
+      "div",
+      "grow",
+      el("div", "", `${id} ${text}`),
+      !!path && el("code", "muted", line ? `${path}:${line}` : path),
+      standing !== "" && el("div", "muted", standing),
+      isOpen && el("div", "actions", button("secondary", `Accept ${id}`, command("goal.doubt.accept", { doubt: id }))),
+    ),
+  );
 }
 
 export function timeline(checkpoints: Checkpoint[]): Child[] {

@@ -11,7 +11,7 @@ from anyio.to_thread import run_sync
 
 from goalgate.engine.checkouts.isolation import Isolation
 from goalgate.engine.checkouts.lease import Lease, Leases
-from goalgate.engine.checkouts.preparation import layer_search_path, run_setup
+from goalgate.engine.checkouts.preparation import layer_search_path
 from goalgate.engine.checkouts.project import Project
 from goalgate.engine.config.home import Home, short_digest
 from goalgate.engine.config.project_file import FILE_NAME, ProjectFile, Untrusted, read_project_file
@@ -83,11 +83,8 @@ class Checkout:
             await run_sync(layer_search_path, isolation, environment)
             isolation.save()
 
-    async def set_up(self, command: str, environment: Mapping[str, str]) -> None:
-        """Call `end_setup` after the last command. Both raise Refused."""
-        await run_setup(command, await self.shell_without_goal(environment))
-
     def end_setup(self) -> None:
+        """Raises Refused if the gates could still test the user's checkout."""
         if isolation := self.isolation:
             isolation.end_setup()
 

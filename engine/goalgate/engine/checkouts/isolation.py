@@ -49,6 +49,7 @@ class Isolation(Wire):
     made: tuple[str, ...] = ()  # paths that were copied or built here, and that are never committed
     layers: dict[Path, Path] = Field(default_factory=dict)  # our Python environment for a folder on the PATH
     borrowed: tuple[Path, ...] = ()  # what is read in place, such as the repository
+    confinement: tuple[str, ...] = Field(default=(), exclude=True)  # in which a Python runs while it is made
     search_paths: tuple[str, ...] = ()  # the values of PATH that have their layers
 
     @classmethod

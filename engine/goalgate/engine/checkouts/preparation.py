@@ -7,7 +7,7 @@ import secrets
 import shlex
 import shutil
 import socket
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,11 +33,24 @@ _WRITTEN_BY_INSTALL = re.compile(r"(.*/)?([^/]+\.egg-info/|_version\.py)")
 _COMPILED = (".so", ".pyd", ".dylib")
 
 
-async def prepare(git: UsersGit, top: Path, home: Home, environment: Mapping[str, str], setup: str) -> None:
+async def prepare(
+    git: UsersGit,
+    top: Path,
+    home: Home,
+    environment: Mapping[str, str],
+    setup: str,
+    confinement: Sequence[str] = (),
+    borrowed: Sequence[Path] = (),
+) -> None:
     """`git` is in the top of the user's working tree. Raises NotIsolated."""
     repository = Path(os.path.realpath(git.cwd / await git.line("rev-parse", "--git-common-dir")))
     isolation = Isolation(
-        source=git.cwd, top=top, port=_free_port(home), awaits_setup=bool(setup), borrowed=(repository,)
+        source=git.cwd,
+        top=top,
+        port=_free_port(home),
+        awaits_setup=bool(setup),
+        borrowed=(repository, *borrowed),
+        confinement=tuple(confinement),
     )
     isolation.save()  # at once, so that no other worktree takes its port
     untracked = await git.paths("ls-files", "--others", "--directory")
@@ -50,7 +63,10 @@ async def prepare(git: UsersGit, top: Path, home: Home, environment: Mapping[str
     if ".pnp.cjs" in lacking and ".pnp.cjs" not in included:
         isolation.note_gap(_lacks(top / ".pnp.cjs", "Yarn's .pnp.cjs is not committed", "yarn install"))
     for path in [*included, *([] if _INSTALLS_NODE.search(setup) else packages)]:
-        await copy_over(path, isolation)
+        original = (git.cwd / path).resolve()
+        is_private = any(map(original.is_relative_to, (home.state, home.config_file.parent)))
+        if original.is_relative_to(git.cwd) or not is_private:  # a link must not fetch what the sandbox hides
+            await copy_over(path, isolation)
     for path in filter(lambda path: (top / path).is_dir(), packages):
         (top / path / ".gitignore").write_text("*\n")
     is_installed = await run_sync(_layer_own_venvs, isolation, venvs, environment, setup)
@@ -95,7 +111,7 @@ def layer_search_path(isolation: Isolation, environment: Mapping[str, str]) -> b
             moved.relative_to(isolation.top)
         ) in isolation.made:
             isolation.layers[folder] = moved
-        elif base := Interpreter.ask(Path(found), isolation.source, environment):
+        elif base := Interpreter.ask(Path(found), isolation, environment):
             prefix = isolation.layers[folder] = isolation.own_layers / secrets.token_hex(3)
             is_installed |= _make_layer(Layer(base, prefix, isolation, "pip install -e ."))
     isolation.search_paths += (search_path,)
@@ -107,7 +123,7 @@ def _layer_own_venvs(
 ) -> bool:
     is_installed = False
     for path in [] if _MAKES_A_VENV.search(setup) else venvs:
-        if base := Interpreter.ask(isolation.source / path / "bin/python", isolation.source, environment):
+        if base := Interpreter.ask(isolation.source / path / "bin/python", isolation, environment):
             line = f"{shlex.quote(f'{path}/bin/python')} -m pip install -e ."
             is_installed |= _make_layer(Layer(base, isolation.top / path, isolation, line))
     return is_installed

@@ -48,6 +48,16 @@ def _trees(attempt: Attempt) -> Iterator[str | None]:
 
 def _blobs(attempt: Attempt, checkout: Checkout) -> Iterator[str | None]:
     blobs = checkout.snapshots.blobs
+    yield from (digest for gate in attempt.state.gates for digest in (gate.record, gate.baseline_record))
+    yield from attempt.users_files.values()
+    if start := attempt.work_start:
+        yield start.ignored_code
+        with suppress(Refused):
+            yield from (
+                state[1]
+                for state in IgnoredFiles(checkout.folder, blobs).load(start.ignored_code).values()
+                if state
+            )
     for one in attempt.checkpoints:
         yield from (one.permissions, one.ignored, one.instructions, one.ignored_files)
         with suppress(Refused):

@@ -29,6 +29,7 @@ _SHEBANG = re.compile(rb"""#!/bin/sh\n'{3}exec' ["']?(.+?)["']? "\$0" "\$@"\n' '
 _QUOTES = "'" * 3
 _LONGEST_SHEBANG = 120
 _PATIENCE = 60
+LOWER_SITES = "!goalgate.pth"
 
 
 @dataclass
@@ -39,11 +40,13 @@ class Interpreter:
     script_folders: list[Path]
 
     @classmethod
-    def ask(cls, program: Path, cwd: Path, environment: Mapping[str, str]) -> "Interpreter | None":
+    def ask(cls, program: Path, isolation: Isolation, environment: Mapping[str, str]) -> "Interpreter | None":
         """Return None for one that does not work, and so can test nothing either."""
         kept = {name: value for name, value in environment.items() if name != "PYTHONPATH"}
         try:
-            said = _run([str(program), "-B", "-c", _ASK_FOR_FOLDERS], cwd, kept)
+            said = _run(
+                [*isolation.confinement, str(program), "-B", "-c", _ASK_FOR_FOLDERS], isolation.source, kept
+            )
             found, prefix, sites, scripts = json.loads(said.splitlines()[-1])
         except (OSError, ValueError, IndexError, subprocess.SubprocessError):
             return None
@@ -67,7 +70,15 @@ class Layer:
         """Say whether the base had the user's code installed. Raises NotIsolated."""
         try:
             _run(
-                [str(self.base.program), "-IB", "-m", "venv", "--without-pip", str(self.prefix)],
+                [
+                    *self.isolation.confinement,
+                    str(self.base.program),
+                    "-IB",
+                    "-m",
+                    "venv",
+                    "--without-pip",
+                    str(self.prefix),
+                ],
                 Path("/"),
                 {},
             )
@@ -78,7 +89,7 @@ class Layer:
         (self.prefix / ".gitignore").write_text("*\n")
         [site] = self.prefix.glob("lib/*/site-packages")
         # Python does not run the .pth files of a folder that is added in this way. This one sorts first.
-        (site / "!goalgate.pth").write_bytes(b"".join(os.fsencode(one) + b"\n" for one in self.base.sites))
+        (site / LOWER_SITES).write_bytes(b"".join(os.fsencode(one) + b"\n" for one in self.base.sites))
         for entry in (entry for folder in reversed(self.base.sites) for entry in sorted(folder.iterdir())):
             self._carry_over(entry, site / entry.name)
         for folder in filter(Path.is_dir, self.base.script_folders):
@@ -88,7 +99,9 @@ class Layer:
         return self._links_to_source
 
     def _carry_over(self, entry: Path, own: Path) -> None:
-        if entry.is_symlink() and (target := self._moved(os.path.realpath(entry))):
+        if entry.name == LOWER_SITES:  # the base is itself a layer
+            own.write_bytes(own.read_bytes() + entry.read_bytes())
+        elif entry.is_symlink() and (target := self._moved(os.path.realpath(entry))):
             own.unlink(missing_ok=True)
             own.symlink_to(target)
         elif entry.suffix == ".pth" and entry.is_file():

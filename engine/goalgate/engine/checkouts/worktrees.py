@@ -49,7 +49,7 @@ class Worktrees:
     async def remove(self, top: Path) -> None:
         """Whatever is there is lost. It also works on one that is half made or half removed."""
         record = _record_of(top)
-        self._checkouts.forget(top)
+        self._checkouts.forget(top.parent)
         with anyio.CancelScope(shield=True):
             async with self._one_at_a_time:
                 if record:
@@ -58,9 +58,12 @@ class Worktrees:
                         record.parent.rmdir()
             await run_sync(remove_folder, top.parent)
 
+    def throwaway_top(self, source: Path) -> Path:
+        return self.top_for(_THROWAWAY + secrets.token_hex(4), source)
+
     @asynccontextmanager
     async def throwaway(self, git: UsersGit, commit: str) -> AsyncIterator[Path]:
-        top = self.top_for(_THROWAWAY + secrets.token_hex(4), git.cwd)
+        top = self.throwaway_top(git.cwd)
         try:
             await self.add(git, top, commit)
             yield top

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from anyio.to_thread import run_sync
 
+from goalgate.engine.checkouts.hidden_files import NEEDS_A_HIDDEN_GATE
 from goalgate.engine.commands.table import Result
 from goalgate.engine.commands.terms import NEEDS_A_BASELINE
 from goalgate.engine.config.settings import Settings, load_settings
@@ -24,7 +25,7 @@ from goalgate.engine.state.clients import Client
 from goalgate.engine.util.text import cut_middle
 from goalgate.engine.workspace.files import read_text
 from goalgate.protocol import commands as c
-from goalgate.protocol.commands.goals import TEST_OPTIONS
+from goalgate.protocol.commands.goals import PROOF_OPTIONS, TEST_OPTIONS
 from goalgate.protocol.cron import GOAL_TERMS, TEST_TERMS, CronReply
 from goalgate.protocol.errors import INVALID_PARAMS, Refused
 
@@ -41,18 +42,17 @@ _COPIED = (
     "max_cost",
     "max_time",
     "worktree",
-    "setup",
     *TEST_TERMS,
 )
 _CLEARED_BY = {
-    "goal": ("goal", "gates", "worktree", "setup", *GOAL_TERMS),
-    "worktree": ("worktree", "setup"),
+    "goal": ("goal", "gates", "worktree", *GOAL_TERMS),
+    "worktree": ("worktree",),
     "setup": ("setup",),
     "gate": ("gates",),
     "protect": ("protect",),
     "effort": ("effort",),
     "no-baseline": ("no_baseline",),
-    **{flag: (name,) for flag, name in TEST_OPTIONS.items()},
+    **{flag: (name,) for flag, name in (TEST_OPTIONS | PROOF_OPTIONS).items()},
     "if": ("condition", "last_seen"),
     "repeat": ("runs_left",),
     **{f"max-{name}": (f"max_{name}",) for name in ("turns", "tokens", "cost", "time")},
@@ -157,8 +157,8 @@ class CronCommands:
         changed = job.model_copy(update=changes)
         if changed.no_baseline and (changed.allow_existing or changed.known_failures):
             raise Refused(NEEDS_A_BASELINE)
-        if changed.setup and not changed.worktree:
-            raise Refused("--setup prepares a worktree. Add --worktree.")
+        if changed.hidden_files and not changed.hidden_gates:
+            raise Refused(NEEDS_A_HIDDEN_GATE)
         is_goal = terms.goal or terms.gates or terms.protect or terms.worktree or changes.keys() & TEST_TERMS
         if changed.queue_run and (
             is_goal or job.goal or terms.max_turns or terms.max_tokens or terms.max_cost

@@ -46,8 +46,11 @@ async def list_gates(session: Session, client: Client, command: c.GateList) -> A
 
 @handles(c.GateRemove)
 async def remove(session: Session, client: Client, command: c.GateRemove) -> Answer:
-    gate = pick(_gates(session), command.number, "gate", "/goal gate list")
-    _remove(session, [gate])
+    gate = pick((*_gates(session), *_hidden(session)), command.number, "gate", "/goal gate list")
+    if gate.hidden:
+        session.goal.apply(signals.HiddenGateRemoved(gate.command))
+    else:
+        _remove(session, [gate])
     return f"Removed: {gate.command}"
 
 
@@ -97,12 +100,16 @@ def _gates(session: Session) -> tuple[GateState, ...]:
     return goal.gates if goal else session.goal.current.draft.gates
 
 
+def _hidden(session: Session) -> tuple[GateState, ...]:
+    return session.goal.unfinished.hidden_gates if session.goal.unfinished else ()
+
+
 def _of_done_goal(session: Session) -> tuple[Gate, ...]:
     return session.goal.state.public().gates if session.goal.state and not session.goal.unfinished else ()
 
 
 def _listing(session: Session) -> str:
-    lines = numbered(map(gate_line, _gates(session)))
+    lines = numbered(map(gate_line, (*_gates(session), *_hidden(session))))
     return lines if session.goal.unfinished or not lines else f"Staged for the next goal:\n{lines}"
 
 

@@ -1,10 +1,14 @@
 """`/goal` and `/subgoal`."""
 
+from pathlib import Path
+
 import anyio
 
 from goalgate.engine.agent.draft import draft_goal
 from goalgate.engine.checkouts.goal_names import choose_name, names_in_use
+from goalgate.engine.checkouts.hidden_files import keep_hidden_files, refuse_if_seen
 from goalgate.engine.checkouts.inherited_changes import refuse_inherited_changes
+from goalgate.engine.checkouts.preparation import refuse_paths_into
 from goalgate.engine.commands.notify import notify_targets, set_notify
 from goalgate.engine.commands.picking import NO_GOAL, pick, require_unfinished
 from goalgate.engine.commands.protect import (
@@ -52,10 +56,17 @@ async def set_goal(session: Session, client: Client, command: c.GoalSet) -> Answ
             f'This session already has a goal ({first.status}): "{headline(first.text)}". '
             "Add to it with /subgoal TEXT, or drop it with /goal clear."
         )
-    if command.setup or command.include_changes:
-        raise Refused("--setup and --include-changes are for a goal in a worktree. Add --worktree.")
+    if command.include_changes:
+        raise Refused("--include-changes is for a goal in a worktree. Add --worktree.")
     draft = session.goal.current.draft.model_copy()
-    goal = plan_goal(command, draft, project_file, session.settings.read(), session.checkout)
+    goal = plan_goal(command, draft, project_file, session.settings.read(), session.checkout, shared.home)
+    for source in (Path(source) for source, _ in goal.proof.hidden_files):
+        refuse_if_seen(
+            source, source.is_relative_to(record.workspace) or record.workspace.is_relative_to(source)
+        )
+    refuse_paths_into(
+        record.workspace, [gate.command for gate in goal.hidden_gates], session.settings.environment.variables
+    )
     goal.name = choose_name(command.goal_name, goal.text, await names_in_use(session.checkout, shared.store))
     attempt = goal.new_attempt(session.id, record.workspace)
     require_baseline(attempt.state)
@@ -69,6 +80,8 @@ async def set_goal(session: Session, client: Client, command: c.GoalSet) -> Answ
     require_fit(attempt.state, session.models.endpoint("judge"))
     if session.goal.unfinished or session.goal.current.draft != draft:  # another client was quicker
         return await set_goal(session, client, command)
+    if goal.proof.hidden_files:
+        keep_hidden_files(goal.proof.hidden_files, shared.home.hidden / goal.id)
     record.title = record.title if record.is_named else headline(goal.text)
     record.notify, record.choices.effort = notify, command.effort or record.choices.effort
     goal.attempts = (attempt,)

@@ -7,6 +7,7 @@ from pathlib import Path
 from goalgate.engine.checkouts.checkout import Checkout
 from goalgate.engine.commands.check import plan_check, run_check
 from goalgate.engine.commands.table import Finish, Result
+from goalgate.engine.commands.verify import run_verify
 from goalgate.engine.config import project_file
 from goalgate.engine.config.home import Home
 from goalgate.engine.config.settings import load_settings
@@ -89,6 +90,8 @@ async def _serve_in_checkout(
             specs = plan_check(checkout, request)
             shell = await checkout.shell_without_goal(client.environment)
             return partial(run_check, specs, checkout, shell, shared)
+        case m.WorkspaceVerify():
+            return partial(run_verify, request, client, checkout, shared)
         case m.WorkspaceClear():
             checkout.gate_results.clear(checkout.folder)
             return {}

@@ -8,6 +8,7 @@ from functools import partial
 import anyio
 
 from goalgate.engine.checkouts.checkout import Checkout
+from goalgate.engine.commands import proof
 from goalgate.engine.commands.checkpoints import LONGEST_DIFF
 from goalgate.engine.commands.notify import notify_targets
 from goalgate.engine.commands.table import Answer, Moved, serve_in_session
@@ -72,6 +73,8 @@ class GoalsCommands:
                 return await self._reply(await self._find(command.goal_name), redacted(command.text))
             case c.GoalsResume():
                 return await self._reply(await self._find(command.goal_name), "")
+            case c.GoalsAccept() | c.GoalsExam():
+                return await self._decide(await self._find(command.goal_name), command)
             case c.GoalsLand():
                 return partial(self._land, await self._in_worktree(command.goal_name), command)
             case c.GoalsRework() | c.GoalsDrop():
@@ -113,13 +116,10 @@ class GoalsCommands:
             self.session.settings.read() if self.session else load_settings(home.config_file, environment)
         )
         settings.mode = self.session.record.choices.mode if self.session else settings.mode
-        goal = plan_goal(command, draft, file, settings, checkout)
+        goal = plan_goal(command, draft, file, settings, checkout, home)
         require_baseline(goal.new_attempt("", checkout.folder).state)
         notify = notify_targets(home, command.notify) if command.notify else ()
-        setup = command.setup or file.setup or ""
-        return await add_entry(
-            self._entries, Request(command, goal, setup, notify, checkout, settings, environment)
-        )
+        return await add_entry(self._entries, Request(command, goal, notify, checkout, settings, environment))
 
     def terms_of(self, command: c.GoalsRun, only: str | None = None) -> RunTerms:
         notify = notify_targets(self._shared.home, command.notify) if command.notify else ()
@@ -219,6 +219,34 @@ class GoalsCommands:
             self._entries.changed.notify()
         session.changed()
         return GoalsAnswer(text=f"{one.name}: {said}", goals=(await listing.public(self._entries, one),))
+
+    async def _decide(self, one: Listed, command: c.GoalsAccept | c.GoalsExam) -> GoalsAnswer:
+        session = await self._entries.sessions.find(one.attempt.session_id) if one.attempt else None
+        if not (session and one.goal and session.record.goal_id == one.goal.id) or one.is_dropped:
+            raise Refused(f"{one.name} has not begun, or has ended. `goals show {one.name}` has more.")
+        if isinstance(command, c.GoalsAccept):
+            said, may_go_on = await proof.accept_for_user(session, command.doubt)
+        elif command.drop and command.adopt:
+            raise Refused("Give either --drop or --adopt.")
+        elif command.drop or command.adopt:
+            said, may_go_on = await proof.end_exam(session, command.adopt), True
+        else:
+            said, may_go_on = proof.exam_in_full(session), False
+        goal = session.goal.unfinished
+        if (
+            goal
+            and goal.is_going
+            and one.entry
+            and one.entry.id not in self._entries.claims
+            and not session.clients.allows_autonomy
+        ):
+            session.goal.apply(Answered("", AWAITS_THE_QUEUE))
+        if may_go_on and goal and not goal.question and not session.goal.is_going:
+            said += f"\n{(await self._reply(one, '')).text}"
+        session.changed()
+        return GoalsAnswer(
+            text=said, goals=(await listing.public(self._entries, await self._find(one.name)),)
+        )
 
     async def _land(self, one: Listed, command: c.GoalsLand) -> GoalsAnswer:
         assert one.entry is not None

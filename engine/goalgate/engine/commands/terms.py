@@ -4,10 +4,12 @@ import secrets
 from collections.abc import Iterable
 
 from goalgate.engine.checkouts.checkout import Checkout
+from goalgate.engine.checkouts.hidden_files import plan_hidden_gates
 from goalgate.engine.commands.protect import rules_for
+from goalgate.engine.config.home import Home
 from goalgate.engine.config.project_file import ProjectFile
 from goalgate.engine.config.settings import Settings
-from goalgate.engine.goal.state import GateState, GoalState, with_gates
+from goalgate.engine.goal.state import GateState, GoalState, ProofPlan, with_gates
 from goalgate.engine.protect.rules import read_glob, with_rules
 from goalgate.engine.state.goals import Goal
 from goalgate.protocol import commands as c
@@ -22,7 +24,12 @@ NEEDS_A_BASELINE = (
 
 
 def plan_goal(
-    command: c.NewGoalTerms, draft: Goal, project_file: ProjectFile, settings: Settings, checkout: Checkout
+    command: c.NewGoalTerms,
+    draft: Goal,
+    project_file: ProjectFile,
+    settings: Settings,
+    checkout: Checkout,
+    home: Home,
 ) -> Goal:
     """The command's terms win over the draft's, and those over goalgate.toml and the settings."""
     workspace = checkout.folder
@@ -34,8 +41,21 @@ def plan_goal(
             earlier.append(red.result)
         gate.most_tests_run = max((run.tests_run or 0 for run in earlier), default=0)
     from_file = [Protect(glob=read_glob(glob, workspace)) for glob in project_file.protect]
+    goal_id, slowest = secrets.token_hex(6), max((gate.timeout for gate in gates), default=None)
+    hidden, files = plan_hidden_gates(
+        command.hidden_gates, command.hidden_files, workspace, home.hidden / goal_id, slowest
+    )
+    proof = ProofPlan(
+        setup=command.setup or project_file.setup or "",
+        examine=command.examine or project_file.examine,
+        mutate=command.mutate or project_file.mutate,
+        hidden_files=tuple((str(source), str(place)) for source, place in files),
+    )
     return Goal(
-        id=secrets.token_hex(6),
+        id=goal_id,
+        strict=command.strict or project_file.strict,
+        hidden_gates=hidden,
+        proof=proof,
         text=command.text.strip(),
         gates=gates,
         protect=rules_for(command, with_rules(from_file, draft.protect), workspace),

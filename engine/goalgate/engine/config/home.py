@@ -23,6 +23,7 @@ class Home:
         self.snapshots = state / "snapshots"
         self.outputs = state / "outputs"
         self.worktrees = state / "worktrees"
+        self.hidden = state / "hidden"
         self.kept = state / "kept"
         self.writes = state / "writes"
         self.key = short_digest(state)

@@ -8,7 +8,7 @@ from pydantic import Field
 from goalgate.engine.config.settings import Table, read_toml
 from goalgate.protocol.describe import numbered
 from goalgate.protocol.errors import Refused
-from goalgate.protocol.types import GateSpec, Text
+from goalgate.protocol.types import GateSpec, Seconds, Text
 
 FILE_NAME = "goalgate.toml"
 
@@ -16,6 +16,12 @@ FILE_NAME = "goalgate.toml"
 class ProjectFile(Table):
     setup: Text | None = None
     """A command that prepares each new [worktree](queue.md#what-a-worktree-gets)"""
+    strict: bool = False
+    """Only you may excuse a [doubt](proof.md#excusing-a-doubt)"""
+    examine: bool = False
+    """Each goal gets an [exam](proof.md#an-exam)"""
+    mutate: Seconds | None = None
+    """How long to [look for changes that no gate notices](proof.md#mutation)"""
     protect: list[str] = Field(default_factory=list)
     """Globs of [protected files](protection.md)"""
     gates: list[GateSpec] = Field(default_factory=list)

@@ -32,7 +32,16 @@ from goalgate.protocol.types import (
 )
 
 DEFAULT_WAIT_TIMEOUT = 1800.0
-FROM_VARIABLES = ("model", "judge_model", "review_model", "effort", "mode", "sandbox", "sandbox_network")
+FROM_VARIABLES = (
+    "model",
+    "judge_model",
+    "review_model",
+    "examiner_model",
+    "effort",
+    "mode",
+    "sandbox",
+    "sandbox_network",
+)
 Api = Literal["openai", "anthropic", "responses"]
 Platform = Literal["telegram", "slack", "discord"]
 Identifier = Annotated[str, BeforeValidator(lambda value: str(value).strip())]
@@ -115,6 +124,8 @@ class Settings(Table):
     """The [model](models.md) that does the work"""
     judge_model: str = ""
     """The model that judges a goal. It is the worker's by default"""
+    examiner_model: str = ""
+    """The model that writes an [exam](proof.md#an-exam). It is the judge's by default"""
     review_model: str = ""
     """The model for [reviews](learning.md#reviews). It is the worker's by default"""
     effort: Effort | None = None

@@ -92,7 +92,7 @@ class Run:
         job = self._job
         if not job.worktree:
             return job.queue_run
-        terms = job.model_dump(include={"gates", "setup", *GOAL_TERMS})
+        terms = job.model_dump(include={"gates", *GOAL_TERMS})
         return c.GoalsAdd(text="\n\n".join(filter(None, [job.prompt, self._news])), **terms)
 
     async def _take_turn(self, session: Session) -> Outcome:

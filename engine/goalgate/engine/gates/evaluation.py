@@ -3,12 +3,14 @@
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 
+from goalgate.engine.gates.records import keep_record
 from goalgate.engine.gates.results import GateResults
 from goalgate.engine.gates.runner import run_gate
 from goalgate.engine.goal.gate_history import after_runs
 from goalgate.engine.goal.gate_run import GateRun
 from goalgate.engine.goal.state import GateState, Wording
 from goalgate.engine.process.shell import Shell
+from goalgate.engine.workspace.blob_store import BlobStore
 from goalgate.protocol.types import GateResult
 
 BeforeRun = Callable[[GateState], Awaitable[None]]
@@ -22,6 +24,7 @@ class Evaluation:
     tree: str | None = None  # None if no snapshot was taken first
     wording: Wording = field(default_factory=Wording)  # of the goal, whose own tests nothing excuses
     is_baseline: bool = False
+    records: BlobStore | None = None  # keeps each test's result, for the proof
     gates: list[GateState] = field(default_factory=list)  # those that have run, with their results
 
     @property
@@ -56,6 +59,7 @@ class Evaluation:
         number = self.latest.number_run()
         run, output = await run_gate(gate.spec(), self.shell)
         run.result.tree, run.is_baseline = self.tree, self.is_baseline
+        run.record = keep_record(run, self.records) if self.records else None
         gate = after_runs(gate, [run], self.wording)
         if is_wanted(gate):
             result = GateResult(**{name: getattr(gate, name) for name in GateResult.model_fields})

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from goalgate.engine.goal import gate_history
+from goalgate.engine.goal import doubts, gate_history
 from goalgate.engine.goal import signals as s
 from goalgate.engine.goal.excuses import has_lost_an_excuse
 from goalgate.engine.goal.gate_run import GateRun
@@ -55,6 +55,7 @@ def apply_control(goal: GoalState, event: s.Control) -> None:
             goal.status, goal.reason, goal.paused_unattended = "active", "", False
             goal.turns_left = goal.max_turns = max_turns or goal.max_turns
             goal.gates = tuple(gate.model_copy(update={"attempts": 0}) for gate in goal.gates)
+            goal.hidden_gates = tuple(gate.model_copy(update={"attempts": 0}) for gate in goal.hidden_gates)
             goal.resumed, goal.wait = True, None
             goal.turn_is_due, goal.outage = False, None
             goal.tampered_turns, goal.paused_for_protection, goal.stall_state = 0, False, StallState()
@@ -135,8 +136,13 @@ def apply_control(goal: GoalState, event: s.Control) -> None:
                 pause(goal, f"It was done, and then rewound to checkpoint {number}. /goal resume carries on.")
             elif goal.paused_for_protection:
                 pause(goal, "You rewound the workspace. /goal resume carries on.")
-        case s.Warned(warnings):
-            goal.warnings = warnings
+        case s.DoubtsAccepted(ids):
+            doubts.accept(goal, ids)
+        case s.HiddenGateRemoved(command):
+            was_red = any(gate.status == "failed" for gate in goal.hidden_gates if gate.command == command)
+            goal.hidden_gates = tuple(gate for gate in goal.hidden_gates if gate.command != command)
+            goal.changed_while_judging = True
+            goal.verdict_is_due |= was_red and goal.phase == "idle"
 
 
 def pause(goal: GoalState, reason: str) -> None:
@@ -173,7 +179,7 @@ def record_runs(goal: GoalState, command: str, runs: tuple[GateRun, ...]) -> Gat
 def drop_work(goal: GoalState) -> None:
     if goal.phase == "after_verdict":  # it was never checked against the tree
         goal.verdict = None
-    if goal.phase in ("before_gates", "gates", "after_gates", "judging", "after_verdict"):
+    if goal.phase in ("before_gates", "gates", "after_gates", "proving", "judging", "after_verdict"):
         goal.was_cut_after_turn = not goal.baseline_is_due
     goal.phase = "idle"
 
@@ -205,6 +211,8 @@ def _note_new_work(goal: GoalState) -> None:
 def _reopen(goal: GoalState) -> None:
     """The files are no longer those that the gates and the judge saw."""
     goal.verdict, goal.stall_state, goal.warnings = None, StallState(), ()
+    goal.doubts, goal.notes, goal.is_held_by_doubts = (), goal.exam_notes, False
     goal.gates = tuple(gate_history.not_run_on_tree(gate.without_result()) for gate in goal.gates)
+    goal.hidden_gates = tuple(gate.without_result() for gate in goal.hidden_gates)
     goal.changed_while_judging, goal.replayable = True, False
     goal.stale = goal.gates_are_outdated = False

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from goalgate.engine.goal.excuses import excused_tests, excuses_ended_by, ran_to_its_end
 from goalgate.engine.goal.gate_run import GateRun
+from goalgate.engine.goal.reasons import lacks_checks
 from goalgate.engine.goal.signals import SnapshotTaken
 from goalgate.engine.goal.state import GateState, GoalState, Wording
 from goalgate.protocol.types import GateBaseline
@@ -58,7 +59,9 @@ def _after_run(earlier: GateState, run: GateRun, wording: Wording) -> GateState:
     gate.failing, gate.details = run.tests.named("failed"), run.tests.details
     gate.unexplained = (run.result.error and f"it {run.result.error}") or run.tests.unexplained
     gate.most_tests_run = max(gate.most_tests_run, gate.tests_run or 0)
+    gate.record = run.record
     if run.is_baseline:
+        gate.baseline_record, gate.began_without_checks = run.record, lacks_checks(gate)
         gate.baseline = GateBaseline(
             status="passed" if gate.exit_code == 0 else "failed", failing=gate.failing
         )

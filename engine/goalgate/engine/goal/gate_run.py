@@ -17,6 +17,9 @@ class TestResults:
     # Why the failing tests may not be all that is wrong, such as "the suite stopped early".
     # It is empty only if they are known to be the whole reason for the gate's exit code.
     unexplained: str = "its output names no failing test"
+    has_runner: bool = False  # a known test runner reported, or its output was recognised
+    is_whole: bool = False  # the tests that passed are all named too
+    stopped_early: bool = False
 
     def named(self, outcome: TestOutcome) -> tuple[str, ...]:
         return tuple(name for name, own in self.outcomes.items() if own == outcome)
@@ -27,3 +30,4 @@ class GateRun:
     result: GateResult
     tests: TestResults = field(default_factory=TestResults)
     is_baseline: bool = False
+    record: str | None = None  # the digest of its `RunRecord`, if it has one

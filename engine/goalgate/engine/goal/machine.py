@@ -2,17 +2,17 @@
 
 One step runs through these phases, and `done` is set in one place, at the end of the last:
 
-    idle → (baseline) → working → before_gates → gates → after_gates → judging → after_verdict → idle
+    idle → working → before_gates → gates → after_gates → proving → judging → after_verdict → idle
 
-The first step also runs the gates between `baseline` and `working`.
+Before the first `working` come `baseline`, a round of the gates, and perhaps `examining`.
 """
 
-from goalgate.engine.goal import gate_history, reasons, retries, rounds, stalls
+from goalgate.engine.goal import doubts, gate_history, reasons, retries, rounds, stalls
 from goalgate.engine.goal import signals as s
 from goalgate.engine.goal.controls import add_reply, apply_control, block_for, drop_work, park, pause
 from goalgate.engine.goal.prompts import turn_prompt
-from goalgate.engine.goal.state import GoalState, Phase, Snapshot, StallState
-from goalgate.protocol.describe import some_names, tamper_lines
+from goalgate.engine.goal.state import GateState, GoalState, Phase, Snapshot, StallState
+from goalgate.protocol.describe import doubt_line, some_names, tamper_lines
 from goalgate.protocol.types import Tamper, Verdict, Wait
 from goalgate.protocol.units import counted
 
@@ -69,8 +69,13 @@ def _apply_outcome(goal: GoalState, event: s.Outcome) -> list[s.Effect]:
             _note_turns_end(goal, event)
             goal.tampered_turns = 0
             return _end_gates(goal, event)
+        case "examining", s.Examined():
+            goal.outage = None
+            return [s.ShowNotice(doubts.record_exam(goal, event)), *_start_turn(goal)]
+        case "proving", s.Proved():
+            return _end_proof(goal, event)
         case "judging", s.Judged(verdict):
-            goal.verdict = _strict(verdict)
+            goal.verdict = doubts.after_excuses(goal, _consistent(verdict))
             goal.judge_unreadable = goal.judge_failed = 0
             goal.outage = None
             if (
@@ -224,6 +229,9 @@ def _fall_short(goal: GoalState, verdict: Verdict | None, reason: str) -> list[s
 def _start_turn(goal: GoalState) -> list[s.Effect]:
     if goal.turns_left <= 0:
         return _await_next_turn(goal, goal.reason)
+    if goal.exam_is_due and goal.baseline:
+        return _ask(goal, "examining", s.Examine(goal.baseline))
+    goal.is_held_by_doubts = False
     prompt, goal.reply_due, goal.asked = turn_prompt(goal), "", ""
     start = goal.left_by_gates.tree if goal.left_by_gates else goal.baseline
     goal.stall_state = goal.stall_state.model_copy(update={"start": start, "end": None})
@@ -269,7 +277,8 @@ def _wait_for(verdict: Verdict) -> Wait:
 
 
 def _start_round(goal: GoalState) -> list[s.Effect]:
-    goal.verdict = None
+    goal.verdict, goal.is_held_by_doubts = None, False
+    goal.hidden_gates = tuple(gate.without_result() for gate in goal.hidden_gates)
     if goal.gates:
         return _ask(goal, "before_gates", s.TakeSnapshot())
     return _start_gates(goal, None)
@@ -315,7 +324,43 @@ def _end_gates(goal: GoalState, taken: s.SnapshotTaken) -> list[s.Effect]:
     if disturbed:
         return _recheck(goal, taken.snapshot, disturbed)
     goal.changed_while_judging, goal.rechecks = False, 0
-    return _ask_judge(goal)
+    if goal.message_waits or not goal.baseline:
+        return _ask_judge(goal)
+    return _ask(goal, "proving", s.Prove(goal.baseline, taken.snapshot.tree))
+
+
+def _end_proof(goal: GoalState, proved: s.Proved) -> list[s.Effect]:
+    if goal.changed_while_judging:
+        return _start_round(goal)
+    if proved.problem:
+        goal.verdict_is_due = True
+        return _halt(goal, f"The gates are green, but the proof could not be made. {proved.problem}")
+    doubts.record_proof(goal, proved)
+    shown: list[s.Effect] = [s.ShowGate(gate) for gate in goal.hidden_gates]
+    if red := next((gate for gate in goal.hidden_gates if gate.status != "passed"), None):
+        return [*shown, *_fail_hidden_gate(goal, red)]
+    return [
+        *shown,
+        *(s.ShowNotice(f"Doubt {doubt_line(doubt)}") for doubt in goal.open_doubts),
+        *_ask_judge(goal),
+    ]
+
+
+def _fail_hidden_gate(goal: GoalState, gate: GateState) -> list[s.Effect]:
+    if goal.steering:
+        return _put_off_verdict(goal)
+    if gate.exam and gate.attempts >= doubts.EXAM_FAILURES:
+        goal.status, goal.reason, goal.phase = "blocked", doubts.exam_question(goal, gate), "idle"
+        return []
+    if retries.is_exhausted(gate):
+        number = len(goal.gates) + goal.hidden_gates.index(gate) + 1
+        return _give_up(
+            goal,
+            f"A hidden gate failed {counted(gate.attempts, 'time')} in a row",
+            f"/goal show has its output. Give the worker a hint, remove it (/goal gate remove {number}), "
+            "or give it new retries with /goal resume.",
+        )
+    return _fall_short(goal, None, "The gates pass, but a hidden one fails.")
 
 
 def _recheck(goal: GoalState, snapshot: Snapshot, disturbed: frozenset[str]) -> list[s.Effect]:
@@ -338,10 +383,11 @@ def _ask_judge(goal: GoalState) -> list[s.Effect]:
     if goal.steering or goal.message_waits:
         return _put_off_verdict(goal)
     goal.criteria_changed = False
+    doubts.forget_judges_excuses(goal)
     return _ask(goal, "judging", s.AskJudge(goal.baseline, goal.left_by_gates.tree))
 
 
-def _strict(verdict: Verdict) -> Verdict:
+def _consistent(verdict: Verdict) -> Verdict:
     if verdict.verdict == "done" and verdict.unmet:
         return verdict.model_copy(update={"verdict": "continue"})
     return verdict
@@ -379,7 +425,11 @@ def _drop_verdict(goal: GoalState) -> list[s.Effect]:
 def _follow(goal: GoalState, verdict: Verdict) -> list[s.Effect]:
     goal.phase = "idle"
     if verdict.verdict == "done":
-        alone = "" if goal.gates else " The goal had no gate, so only the judge vouched for it."
+        alone = (
+            ""
+            if goal.gates or goal.hidden_gates
+            else " The goal had no gate, so only the judge vouched for it."
+        )
         goal.status, goal.reason = "done", (verdict.reason + alone).strip()
     elif verdict.verdict == "blocked":
         goal.status, goal.reason = "blocked", verdict.reason or "The judge did not say what is missing."

@@ -5,8 +5,8 @@ import re
 from goalgate.engine.goal.gate_feedback import gate_feedback
 from goalgate.engine.goal.state import GoalState
 from goalgate.engine.util.text import cut_middle, fenced
-from goalgate.protocol.describe import contract_lines, criteria_lines, headline, tamper_lines
-from goalgate.protocol.types import Finding, GateSpec, Goal, Verdict
+from goalgate.protocol.describe import contract_lines, criteria_lines, doubt_line, headline, tamper_lines
+from goalgate.protocol.types import Doubt, Finding, GateSpec, Goal, Verdict
 
 _OPENING = "The user has set a goal. Work until every criterion is met."
 _CONTINUING = "The goal is not met yet. Carry on."
@@ -33,6 +33,17 @@ _CLOSING = (
 )
 _ANSWERED = "That is the user's answer. Carry on with the goal."
 _UNANSWERED = "The user has not answered your question. Go on without an answer if you can, or ask again."
+_HIDDEN_FAILED = (
+    "Those gates pass, but a hidden check of the same goal fails. You are told nothing more of it, and "
+    "must not "
+    "look for it. Read the criteria again, and make the code right for every case that they cover."
+)
+_DOUBTS = (
+    "The gates passed, but these doubts keep the goal from being done. Undo what caused each (`restore` "
+    "puts a "
+    "file back as it was), and fix the code itself. If the goal really calls for it, leave it and say "
+    "why in your reply."
+)
 _LONGEST_REMARK = 8000
 
 
@@ -91,6 +102,8 @@ def standing(goal: GoalState) -> str:
             for gate in goal.gates
             if gate.status == "failed" or gate.excused or gate.flaky
         ),
+        _HIDDEN_FAILED * any(gate.status == "failed" for gate in goal.hidden_gates),
+        _doubts(goal),
         _ruling(goal, goal.verdict) if goal.verdict else "",
     ]
     return "\n\n".join(filter(None, parts))
@@ -134,6 +147,15 @@ def _protection(goal: Goal) -> str:
             + fenced("\n".join(tamper_lines(yours)))
         )
     return "\n\n".join(filter(None, parts))
+
+
+def _doubts(goal: Goal) -> str:
+    listed = "\n".join(map(doubt_with_evidence, goal.open_doubts))
+    return listed and f"{_DOUBTS}\n{listed}"
+
+
+def doubt_with_evidence(doubt: Doubt) -> str:
+    return doubt_line(doubt) + (doubt.evidence and f"\n{fenced(doubt.evidence)}")
 
 
 def _ruling(goal: Goal, verdict: Verdict) -> str:

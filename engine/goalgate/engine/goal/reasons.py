@@ -15,6 +15,14 @@ _MISSING = re.compile(  # as Python, npm and make say it
     r"can't open file|^\S+: No module named \w+$|Missing script:|No rule to make target|no makefile found",
     re.MULTILINE,
 )
+_NO_TESTS = re.compile(
+    r"(?i)no tests ran|file or directory not found|no test(s| files) found|no test specified"
+    r"|no test target named"
+    r"|Could not find '|Start directory is not importable|No tests (were executed|matching)"
+    r"|Cannot find module '/"
+    r"|^\S*sh: .*(No such file|cannot open)|make: \S+: No such file",
+    re.MULTILINE,
+)
 
 
 def with_standing(reason: str, goal: GoalState) -> str:
@@ -61,6 +69,12 @@ def baseline_notices(gate: GateState, number: int) -> list[str]:
         for given in gate.known_failures
         if gate.status == "failed" and gate.failing and not any(names(given, test) for test in gate.failing)
     ]
+
+
+def lacks_checks(gate: GateState) -> bool:
+    """Say whether its last run failed only for want of its script, or of any test."""
+    found_none = not (gate.failing or gate.tests_run) and bool(_NO_TESTS.search(gate.output))
+    return gate.exit_code != 0 and (_cannot_start(gate) or found_none)
 
 
 def _cannot_start(gate: GateState) -> bool:

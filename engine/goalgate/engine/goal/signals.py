@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from goalgate.engine.goal.gate_run import GateRun
 from goalgate.engine.goal.state import GateState, OwnRun, Remark, Snapshot
-from goalgate.protocol.types import Budget, Gate, GateSpec, Protect, Tamper, Usage, Verdict, Wait
+from goalgate.protocol.types import Budget, Doubt, Gate, GateSpec, Protect, Tamper, Usage, Verdict, Wait
 
 
 # Controls. They may come at any moment, and never start work.
@@ -192,8 +192,13 @@ class Rewound:
 
 
 @dataclass
-class Warned:
-    warnings: tuple[str, ...]
+class DoubtsAccepted:
+    ids: tuple[str, ...]
+
+
+@dataclass
+class HiddenGateRemoved:
+    command: str
 
 
 # Outcomes. Each but the first answers a piece of work.
@@ -233,6 +238,20 @@ class GateRan:
 
 
 @dataclass
+class Examined:
+    exam: GateState | None
+    problem: str = ""  # why there is none that counts
+
+
+@dataclass
+class Proved:
+    doubts: tuple[Doubt, ...] = ()
+    notes: tuple[Doubt, ...] = ()
+    hidden_gates: tuple[GateState, ...] = ()
+    problem: str = ""  # that kept the proof from its end
+
+
+@dataclass
 class Judged:
     verdict: Verdict  # a `wait` names a job, a watch or seconds
 
@@ -268,6 +287,17 @@ class TakeSnapshot:
 @dataclass
 class RunGate:
     gate: GateState
+
+
+@dataclass
+class Examine:
+    baseline: str
+
+
+@dataclass
+class Prove:
+    baseline: str
+    tree: str
 
 
 @dataclass
@@ -330,8 +360,20 @@ Control = (
     | ModelAnswered
     | ProtectionChanged
     | Rewound
-    | Warned
+    | DoubtsAccepted
+    | HiddenGateRemoved
 )
-Outcome = StepAsked | TurnEnded | SnapshotTaken | GateRan | Judged | JudgeUnreadable | JudgeFailed | Escalated
-Work = TakeTurn | TakeSnapshot | RunGate | AskJudge | Escalate
+Outcome = (
+    StepAsked
+    | TurnEnded
+    | SnapshotTaken
+    | GateRan
+    | Examined
+    | Proved
+    | Judged
+    | JudgeUnreadable
+    | JudgeFailed
+    | Escalated
+)
+Work = TakeTurn | TakeSnapshot | RunGate | Examine | Prove | AskJudge | Escalate
 Effect = Work | ShowGate | ShowVerdict | ShowNotice

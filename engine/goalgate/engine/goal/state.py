@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import Field, model_validator
 
 from goalgate.engine.goal.contract import first_criteria, read_contract
-from goalgate.protocol.types import Gate, GateResult, GateSpec, Goal, Wire
+from goalgate.protocol.types import Doubt, Gate, GateResult, GateSpec, Goal, Wire
 
 Phase = Literal[
     "idle",
@@ -15,6 +15,8 @@ Phase = Literal[
     "before_gates",
     "gates",
     "after_gates",
+    "examining",
+    "proving",
     "judging",
     "after_verdict",
     "escalating",
@@ -36,6 +38,10 @@ class GateState(Gate):
     ended_excuses: frozenset[str] = frozenset()  # tests that have passed, which nothing excuses any more
     failures_on_tree: int = 0  # real runs in a row that failed alike on the present tree
     has_passed_on_tree: bool = False
+    record: str | None = None  # these two are digests of each test's result, in the checkout's blob store
+    baseline_record: str | None = None
+    began_without_checks: bool = False  # at the baseline it had no tests, or no script
+    hidden_store: str | None = None  # the folder that holds a hidden gate's files
 
     def public(self) -> Gate:
         return Gate.model_construct(**{name: getattr(self, name) for name in Gate.model_fields})
@@ -85,8 +91,24 @@ class OutageState(Wire):
     tries: int = 0
 
 
+class ProofPlan(Wire):
+    """What the user has asked of the proof, beside `strict` and the hidden gates."""
+
+    setup: str = ""  # prepares each throwaway checkout
+    examine: bool = False
+    mutate: float | None = None
+    hidden_files: tuple[tuple[str, str], ...] = ()  # each source, and its place
+
+
 class GoalState(Goal):
     gates: tuple[GateState, ...] = ()
+    hidden_gates: tuple[GateState, ...] = ()  # clients see them among `gates`
+    proof: ProofPlan = Field(default_factory=ProofPlan)
+    exam_is_due: bool = False
+    exam_notes: tuple[Doubt, ...] = ()  # on an exam that does not count, which each proof repeats
+    doubt_ids: dict[str, str] = Field(default_factory=dict)  # by the proof's own id of each
+    accepted_doubts: frozenset[str] = frozenset()
+    is_held_by_doubts: bool = False  # the judge agreed with all else
     phase: Phase = "idle"
     baseline: str | None = None  # the tree before the first turn
     baseline_is_due: bool = False  # the gates have yet to run on it
@@ -146,8 +168,9 @@ class GoalState(Goal):
 
     def public(self) -> Goal:
         shown = Goal.model_construct(**{name: getattr(self, name) for name in Goal.model_fields})
+        shown.gates = (*self.gates, *self.hidden_gates)
         if self.gates_are_outdated:
-            shown.gates = tuple(gate.without_result() for gate in self.gates)
+            shown.gates = tuple(gate.without_result() for gate in (*self.gates, *self.hidden_gates))
         return shown
 
     @property

@@ -19,7 +19,8 @@ from goalgate.engine.state.goals import Attempt
 from goalgate.engine.state.session_settings import Environment
 from goalgate.engine.util.errors import GitFailed
 from goalgate.engine.util.redaction import redacted
-from goalgate.protocol.describe import gate_history, gate_outcome, headline, some_names
+from goalgate.protocol.describe import gate_history, gate_outcome, headline, proof_lines, some_names
+from goalgate.protocol.units import counted
 
 
 @dataclass
@@ -121,13 +122,14 @@ def _message(goal: GoalState) -> str:
         " ".join([f"- `{gate.command}` {gate_outcome(gate)}.", *gate_history(gate, 10)])
         for gate in goal.gates
     ]
+    gates += [f"- {counted(len(goal.hidden_gates), 'hidden gate')} passed."] * bool(goal.hidden_gates)
     evidence = [f"- {name}: {proof}" for name, proof in goal.verdict.evidence.items()]
     parts = [
         subject,
         goal.text * (goal.text != subject),
         "\n".join(["Gates:", *gates]) if gates else "There was no gate, so only the judge vouched for it.",
         "\n".join([f"The judge: {goal.verdict.reason}", *evidence]),
-        "\n".join(f"Warning: {warning}" for warning in goal.warnings),
+        "\n".join(proof_lines(goal)),
         f"Goalgate-Goal: {goal.name}",
     ]
     return redacted("\n\n".join(filter(None, parts))).replace("\0", "") + "\n"

@@ -149,5 +149,6 @@ def _outline(goal: GoalState | None) -> object:
             goal.steering,
             goal.landed,
         ),
-        [gate.command for gate in goal.gates],
+        (goal.doubts, goal.notes),
+        [gate.command for gate in (*goal.gates, *goal.hidden_gates)],
     )

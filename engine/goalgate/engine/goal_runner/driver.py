@@ -9,8 +9,10 @@ from goalgate.engine.goal.gate_run import GateRun
 from goalgate.engine.goal.state import GateState, GoalState
 from goalgate.engine.goal_runner.branch import GoalBranch
 from goalgate.engine.goal_runner.controller import GoalController
+from goalgate.engine.goal_runner.exams import Exams
 from goalgate.engine.goal_runner.gate_runs import GateRuns
 from goalgate.engine.goal_runner.inspector import Inspector
+from goalgate.engine.goal_runner.proofs import Proofs
 from goalgate.engine.goal_runner.turns import GoalTurns
 from goalgate.engine.goal_runner.verdicts import Verdicts
 from goalgate.engine.goal_runner.waits import GoalWaits
@@ -21,6 +23,8 @@ from goalgate.protocol.describe import goal_outcome, headline
 
 _DOING = {
     s.TakeTurn: "working",
+    s.Examine: "writing the exam",
+    s.Prove: "proving",
     s.AskJudge: "judging",
     s.TakeSnapshot: "reading the workspace",
     s.Escalate: "handing off",
@@ -42,6 +46,8 @@ class GoalDriver:
     _turns: GoalTurns
     _inspector: Inspector
     _gates: GateRuns
+    _exams: Exams
+    _proofs: Proofs
     _verdicts: Verdicts
     _waits: GoalWaits
     _branch: GoalBranch
@@ -81,6 +87,7 @@ class GoalDriver:
         assert goal is not None  # clearing it cancels this task, which the commit notices
         match work:
             case s.TakeTurn(prompt):
+                await self._proofs.before_first_turn()
                 prompt = f"{await self._branch.bring_in_earlier_work()}\n\n{prompt}".lstrip()
                 ended = await self._turns.take_turn(goal, prompt, step.finish_prompt)
                 step.reply = "" if ended.question and ended.reply.startswith(NEEDS_USER) else ended.reply
@@ -91,6 +98,10 @@ class GoalDriver:
                 self._feed(step, await self._inspector.look(goal.phase, since))
             case s.RunGate():
                 await self._run_gates(step)
+            case s.Examine(baseline):
+                self._feed(step, await self._exams.set_exam(baseline, step.report))
+            case s.Prove():
+                self._feed(step, await self._proofs.prove(work, step.report))
             case s.AskJudge():
                 self._feed(step, await self._verdicts.ask(goal, work))
             case s.Escalate(why, advice):

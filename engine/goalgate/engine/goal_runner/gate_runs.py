@@ -67,6 +67,7 @@ class GateRuns:
 
         state = self._goal.state
         evaluation = Evaluation(shell, self._checkout.gate_results, self._inspector.tree if state else None)
+        evaluation.records = self._checkout.snapshots.blobs if state else None
         evaluation.wording = state.wording if state else Wording()
         evaluation.is_baseline = bool(goal and goal.baseline_is_due and goal.phase == "gates")
         async with self._guard.running_gates():

@@ -3,7 +3,6 @@
 from goalgate.engine.checkouts.scope import Scope
 from goalgate.engine.goal.state import GoalState
 from goalgate.engine.protect.guard import Guard
-from goalgate.engine.protect.weakening import find_weakening
 from goalgate.engine.state.checkpoints import Checkpoints
 from goalgate.protocol.describe import tamper_lines
 from goalgate.protocol.report import JudgedCriterion, Report
@@ -22,7 +21,6 @@ async def write_report(scope: Scope, checkpoints: Checkpoints, guard: Guard) -> 
     ):
         tree = (judged or await scope.take()).tree
         files = await snapshots.files_changed(goal.baseline, tree)
-        warnings = list(await find_weakening(snapshots, goal.baseline, tree, goal.gates))
     elif goal.baseline:
         warnings.append("The checkpoints have been pruned, so the changed files are not known.")
     warnings += [f"Protected: {line}." for line in tamper_lines(goal.tampered)]
@@ -37,13 +35,15 @@ async def write_report(scope: Scope, checkpoints: Checkpoints, guard: Guard) -> 
         reason=goal.reason,
         criteria=tuple(_judged(goal, criterion) for criterion in goal.criteria),
         remarks=tuple(remark.text for remark in goal.remarks),
-        gates=goal.gates,
+        gates=(*goal.gates, *goal.hidden_gates),
         tree=tree,
         files=tuple(files),
         ignored_files=tuple(await checkpoints.ignored_changes(0)) if tree and checkpoints.all else (),
         protected=tuple(rule.glob for rule in goal.protect),
         new_tests=tuple(await guard.new_tests()) if tree else (),
         displaced=scope.attempt.displaced,
+        doubts=goal.doubts,
+        notes=goal.notes,
         warnings=tuple(warnings),
         turns=tuple(checkpoint for checkpoint in checkpoints.all if checkpoint.turn),
         usage=goal.usage,

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from goalgate.engine.goal.prompts import remarks, terms
+from goalgate.engine.goal.prompts import doubt_with_evidence, remarks, terms
 from goalgate.engine.goal.state import GoalState
 from goalgate.engine.util.text import cut_middle, fenced
-from goalgate.protocol.describe import gate_history, gate_outcome, job_line
+from goalgate.protocol.describe import doubt_line, gate_history, gate_outcome, job_line
 from goalgate.protocol.types import Job
+from goalgate.protocol.units import counted
 
 SYSTEM = """\
 You are an independent judge. A coding agent, the worker, was given a goal, and you decide whether it is \
@@ -25,7 +26,14 @@ the ids of the unmet criteria in `unmet`. Ask for nothing beyond the criteria.
 condition holds. Say in `reason` what the user must supply. An impossible goal is never done.
 In `evidence`, give your proof for each criterion by its id."""
 
-_WEAKENED = "Warning: these changes may weaken a check. Unless the goal calls for them, it is not done.\n"
+_DOUBTS = (
+    "Doubts, which Goalgate found by running and reading the code. Each keeps the goal from being done, "
+    "unless the "
+    "criteria themselves call for what it describes, as when they ask to change that behaviour, or it is "
+    "plainly a false alarm. Only then put its id in `excused`, with the reason. That the gates needed it "
+    "is no reason."
+)
+_NOTES = "Notes, which are worth knowing and prove nothing:"
 _REOPENED = (
     "This goal was judged done before, and files have changed since, after the worker's reply. "
     "Rule on them as they are now."
@@ -42,6 +50,8 @@ def case(goal: GoalState, instructions: str, changes: str, jobs: Sequence[Job], 
         + (f"\n{fenced(cut_middle(gate.output, max(each, 200)))}" if gate.output.strip() else "")
         for gate in goal.gates
     ]
+    # The judge's words go to the worker, so it learns no more of these than the worker does.
+    gates += [f"{counted(len(goal.hidden_gates), 'hidden gate')} passed too."] * bool(goal.hidden_gates)
     running = "\n".join(
         job_line(job) + (f", watched for `{job.watch}`" if job.watch else "")
         for job in jobs
@@ -54,7 +64,7 @@ def case(goal: GoalState, instructions: str, changes: str, jobs: Sequence[Job], 
             *([instructions] if instructions else []),
             "Gates, which Goalgate itself has just run on the final files:\n"
             + ("\n".join(gates) or "None. Only your verdict stands behind this goal."),
-            *([_WEAKENED + fenced("\n".join(goal.warnings))] if goal.warnings else []),
+            *_proof(goal, room // 3),
             changes,
             *([_REOPENED] if goal.was_reopened else []),
             *([f"Background jobs that are still running:\n{running}"] if running else []),
@@ -62,6 +72,19 @@ def case(goal: GoalState, instructions: str, changes: str, jobs: Sequence[Job], 
             + fenced(cut_middle(goal.claim, max(room * 2 // 3, 600))),
         ]
     )
+
+
+def _proof(goal: GoalState, room: int) -> list[str]:
+    each = max(200, room // max(1, len(goal.open_doubts)))
+    fitted = (
+        doubt.model_copy(update={"evidence": cut_middle(doubt.evidence, each)}) for doubt in goal.open_doubts
+    )
+    sections = {
+        _DOUBTS: list(map(doubt_with_evidence, fitted)),
+        "The user has accepted these:": [doubt_line(one) for one in goal.doubts if one.excused_by == "user"],
+        _NOTES: list(map(doubt_line, goal.notes)),
+    }
+    return ["\n".join([heading, *lines]) for heading, lines in sections.items() if lines]
 
 
 def whole_diff(patch: str) -> str:

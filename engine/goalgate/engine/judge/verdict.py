@@ -20,6 +20,11 @@ _OTHER_THAN_DONE = re.compile(r"verdict\W{1,40}(continue|blocked|wait|not\W+done
 _QUOTES = re.compile(
     r"\b(if|would|wrote|says|said|claims?|claimed|contains|holds|maybe|draft)\b", re.IGNORECASE
 )
+_REFUSES = re.compile(
+    r"^\W*(no|none|null|true|false|n/a|\[\]|\{\})\W*$|^\W*(no[,.:]|false\b(?! (alarm|positive)))|\b(not"
+    r"|un|never|cannot be|can't be) ?excus|\bno excuse|\bstands\W*$",
+    re.IGNORECASE,
+)
 _RETRACTS = re.compile(
     r"\b(not?|but|however|false|wrong|untrue|wait|actually|still|unmet|ignore\w*|fail\w*|wrote)\b"
     r"|n['\u2019]t\b|\?",
@@ -35,6 +40,10 @@ class VerdictTool(ToolSchema):
     reason: str
     unmet: list[str] = Field(default_factory=list, description="Ids of the criteria that are not met")
     evidence: dict[str, str] = Field(default_factory=dict, description="Proof, by criterion id")
+    excused: dict[str, str] = Field(
+        default_factory=dict,
+        description="Only for a doubt that you excuse: why the goal calls for it, by its id",
+    )
     job: str = Field(default="", description="For wait: the id of the job whose end to wait for")
     watch: str = Field(default="", description="For wait: the id of the job whose watch must match")
     seconds: float = Field(default=0, description="For wait: how long")
@@ -100,6 +109,7 @@ def _as_verdict(fields: dict[str, Any]) -> Verdict | None:
                 "reason": _as_text(fields.get("reason") or ""),
                 "unmet": [id_ for id_ in unmet if id_.lower() not in ("", "none", "null", "n/a")],
                 "evidence": dict(_by_id(fields.get("evidence"), text_is_id=False)),
+                "excused": _excuses(fields.get("excused")),
                 "job": _as_text(fields.get("job") or "") or None,
                 "watch": _as_text(fields.get("watch") or "") or None,
                 "seconds": _seconds(fields.get("seconds")),
@@ -107,6 +117,12 @@ def _as_verdict(fields: dict[str, Any]) -> Verdict | None:
         )
     except ValidationError:
         return None
+
+
+def _excuses(value: object) -> dict[str, str]:
+    """An id with no reason, or with a refusal in the place of one, excuses nothing."""
+    given = ((id_.strip("[] ").upper(), why.strip()) for id_, why in _by_id(value, text_is_id=False))
+    return {id_: why for id_, why in given if re.fullmatch(r"W\d+", id_) and why and not _REFUSES.search(why)}
 
 
 def _seconds(value: object) -> float | None:

@@ -82,7 +82,10 @@ class AgentCommand:
 
 
 def find_endpoint(role: Role, settings: Settings, environment: Mapping[str, str]) -> Endpoint | AgentCommand:
-    own_model = {"judge": settings.judge_model, "review": settings.review_model}.get(role, "")
+    examiner = settings.examiner_model.strip() or settings.judge_model
+    own_model = {"judge": settings.judge_model, "review": settings.review_model, "examiner": examiner}.get(
+        role, ""
+    )
     if not (name := own_model.strip() or settings.model.strip()):
         raise Refused(HOW_TO_SET_A_MODEL)
     if name.lower().startswith("acp:"):
@@ -112,7 +115,7 @@ def find_endpoint(role: Role, settings: Settings, environment: Mapping[str, str]
     tables = {key.lower(): table for key, table in settings.models.items()}
     own_limits = tables.get(name.lower()) or ModelLimits()
     # What was chosen for this run is the worker's. A judge's own table is the more particular setting.
-    chosen = None if role in ("judge", "review") and own_limits.effort else settings.chosen_effort
+    chosen = None if role in ("judge", "review", "examiner") and own_limits.effort else settings.chosen_effort
     limits = own_limits.model_copy(update={"effort": chosen or own_limits.effort or settings.effort})
     base_url = _checked(provider.base_url, name)
     sent = {header: value for header, value in headers.items() if value}

@@ -27,6 +27,7 @@ class Sandbox:
     # A goal's worktree lies in the home, and needs the repository and packages that it borrows.
     also_readable: tuple[Path, ...] = ()
     also_writable: tuple[Path, ...] = ()
+    also_hidden: tuple[Path, ...] = ()  # the files of hidden gates, where the user keeps them
 
     async def require(self) -> None:
         tried = await anyio.run_process([*await self.command(), "/bin/sh", "-c", ":"], check=False, env={})
@@ -36,7 +37,8 @@ class Sandbox:
 
     def hides(self, path: Path) -> bool:
         is_shown = any(path.is_relative_to(folder) for folder in self._shown_in_home())
-        return not is_shown and any(path.is_relative_to(folder) for folder in self._hidden())
+        is_secret = any(map(path.is_relative_to, self.also_hidden))
+        return is_secret or (not is_shown and any(path.is_relative_to(folder) for folder in self._hidden()))
 
     def lets_write(self, path: Path) -> bool:
         return not self.hides(path) and any(path.is_relative_to(folder) for folder in self._writable())
@@ -74,11 +76,19 @@ class Sandbox:
             if not self.workspace.is_relative_to(folder):
                 mounts += ["--tmpfs", folder]
             mounts += ["--remount-ro", folder]
+        for path in filter(self._would_show, self.also_hidden):
+            mounts += ["--tmpfs", path] if path.is_dir() else ["--ro-bind", os.devnull, path]
         isolation = ["--unshare-all", *["--share-net"] * self.settings.sandbox_network, "--cap-drop", "ALL"]
         place = ["--chdir", self.workspace, "--setenv", "TMPDIR", "/tmp", "--remount-ro", "/run"]
         return list(
             map(str, [self._program(), *mounts, *place, *isolation, "--die-with-parent", "--new-session"])
         )
+
+    def _would_show(self, path: Path) -> bool:
+        is_masked = path.parts[1:2] in (("tmp",), ("run",)) and not any(
+            map(path.is_relative_to, self._needed_from_masked())
+        )
+        return path.exists() and not is_masked and not any(map(path.is_relative_to, self._hidden()))
 
     def _program(self) -> str:
         # Not from a folder that the worker can write to, such as the workspace's virtual environment.

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from goalgate.engine.protect.baseline import Baseline, Change, kept_copy
+from goalgate.engine.protect.baseline import Baseline, Change, kept_copy, may_be_extended, only_adds_tests
 from goalgate.engine.protect.names import has_test_name, may_be_added, may_configure
 from goalgate.engine.protect.rules import Rules
-from goalgate.engine.protect.scan import Scan
+from goalgate.engine.protect.scan import UNREADABLE, Entry, Scan
 from goalgate.engine.workspace.blob_store import BlobStore
 
 
@@ -33,7 +33,10 @@ class Authorship:
             ):  # only what a link leads to differs, which is never put back
                 continue
             is_suspected = path in known.suspects and known.suspects[path] == entry
-            if not (self.was_saved(path, scan) or (was_quiet(path) and not is_suspected)):
+            is_users = self.was_saved(path, scan) or (was_quiet(path) and not is_suspected)
+            if not is_users and entry and self._is_extended(path, expected.files.get(path), entry, rules):
+                baseline.extended[path] = entry
+            elif not is_users:
                 baseline.suspects[path] = entry
             elif entry == known.files.get(path):
                 del baseline.users[path]
@@ -58,6 +61,12 @@ class Authorship:
             if is_disposable and (is_inert(path, after) or facts.is_before_any_work):
                 baseline.outputs.append(path)
         return baseline
+
+    def _is_extended(self, path: str, before: Entry | None, now: Entry, rules: Rules) -> bool:
+        if not (before and before[0] == now[0] and now[1] != UNREADABLE and may_be_extended(path, rules)):
+            return False
+        copy = kept_copy(self.workspace / path, now, self.blobs)
+        return copy == now and only_adds_tests(path, before, self.blobs.get(now[1]), self.blobs)
 
     def was_saved(self, path: str, scan: Scan) -> bool:
         entry = scan.files.get(path)

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from goalgate.engine.protect.names import may_be_added
+from goalgate.engine.protect.names import is_runner_config, is_source, is_test, may_be_added
 from goalgate.engine.protect.rules import Rules
 from goalgate.engine.protect.scan import UNREADABLE, Entry, Scan
 from goalgate.engine.workspace.blob_store import BlobStore
-from goalgate.engine.workspace.files import place, remove_empty_parents
+from goalgate.engine.workspace.files import comparable, place, remove_empty_parents
 
 Change = Literal["changed", "deleted", "added", "rewritten"]
 _MOST_LINKS = 40
@@ -30,11 +30,15 @@ class Baseline:
     suspects: dict[str, Entry | None] = field(default_factory=dict)  # that the worker may have caused
     outputs: list[str] = field(default_factory=list)  # that the gates write, and that are never compared
     generated: list[str] = field(default_factory=list)  # tests that the gates write, and that only they may
+    extended: dict[str, Entry] = field(
+        default_factory=dict
+    )  # as they are with the worker's new tests in them
+    accepted: list[str] = field(default_factory=list)  # whose changes the user has made their own
 
     @classmethod
     def load(cls, blobs: BlobStore, digest: str) -> "Baseline":
         stored = blobs.get_json(digest)
-        for name in ("files", "users", "suspects"):
+        for name in ("files", "users", "suspects", "extended"):
             stored[name] = {path: entry and tuple(entry) for path, entry in stored.get(name, {}).items()}
         return cls(**stored)
 
@@ -61,6 +65,8 @@ class Baseline:
             if path not in scan.files:
                 if rules.covers(path, stat.S_ISLNK(self.files[path][0])):
                     changes[path] = "deleted"
+            elif self.extended.get(path) == scan.files[path] and may_be_extended(path, rules):
+                allowed.append(path)
             elif path in self.files:
                 changes[path] = "changed"
             elif self._is_copy(path, scan.files[path]):
@@ -112,6 +118,19 @@ def kept_copy(file: Path, entry: Entry, blobs: BlobStore) -> Entry:
 
 def is_allowed(path: str, is_empty: bool, rules: Rules) -> bool:
     return not rules.closed.covers(path) and may_be_added(path, is_empty)
+
+
+def may_be_extended(path: str, rules: Rules) -> bool:
+    return not rules.closed.covers(path) and is_source(path) and not is_runner_config(path) and is_test(path)
+
+
+def only_adds_tests(path: str, before: Entry, content: bytes, blobs: BlobStore) -> bool:
+    from goalgate.engine.syntax.additions import is_pure_addition  # tree-sitter would slow the server's start
+
+    if before[1] == UNREADABLE or not stat.S_ISREG(before[0]):
+        return False
+    old, new = (comparable(one.decode(errors="replace")).encode() for one in (blobs.get(before[1]), content))
+    return is_pure_addition(path, old, new)
 
 
 def link_targets(workspace: Path, scan: Scan, rules: Rules) -> list[str]:

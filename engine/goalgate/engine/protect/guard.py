@@ -11,7 +11,13 @@ from anyio.to_thread import run_sync
 from goalgate.engine.config.home import Home
 from goalgate.engine.gates.results import GateResults
 from goalgate.engine.protect.authorship import Authorship
-from goalgate.engine.protect.baseline import Baseline, is_allowed, link_targets
+from goalgate.engine.protect.baseline import (
+    Baseline,
+    is_allowed,
+    link_targets,
+    may_be_extended,
+    only_adds_tests,
+)
 from goalgate.engine.protect.rules import Patterns, Rules
 from goalgate.engine.protect.scan import Scan, Scanner
 from goalgate.engine.protect.watch import Moment, Watch
@@ -59,11 +65,23 @@ class Guard:
     def protected_paths(self) -> frozenset[str] | None:
         return frozenset(baseline.files) if (baseline := self._watch.baseline) else None
 
-    def refuse_change(self, path: str, is_empty: bool) -> None:
+    def refuse_change(self, path: str, new: str | None) -> None:
         baseline, rules = self._watch.baseline, self._watch.rules()
         is_new = path not in baseline.files if baseline else not (self._workspace / path).exists()
-        if rules.covers(path) and not (is_new and is_allowed(path, is_empty, rules)):
+        if not rules.covers(path) or (is_new and is_allowed(path, not new, rules)):
+            return
+        if not (
+            baseline
+            and may_be_extended(path, rules)
+            and (entry := baseline.with_users_changes().files.get(path))
+        ):
             raise ToolFailed(f"{path} is protected, so only the user may change it. If it is wrong, say so.")
+        if not only_adds_tests(path, entry, (new or "").encode(errors="replace"), self._snapshots.blobs):
+            raise ToolFailed(
+                f"{path} is protected. You may add whole new tests and imports to it, and must leave all "
+                "that is "
+                "there as it is. If that is wrong, say so."
+            )
 
     async def saved_in_an_editor(self, paths: set[str]) -> set[str]:
         """Return those of the files that are as the user last saved them."""
@@ -77,23 +95,35 @@ class Guard:
             else set()
         )
 
+    def accepted(self, paths: set[str]) -> set[str]:
+        """Return those of these files that are just as the user accepted them."""
+        baseline, now = self._watch.baseline or Baseline(), self._watch.last.files
+        return {
+            path
+            for path in paths.intersection(baseline.accepted)
+            if now.get(path) == baseline.files.get(path)
+        }
+
     async def matches(self, glob: str) -> int:
         scan = await run_sync(self._scanner.scan, Rules([Protect(glob=glob)]))
         return sum(map(Patterns([glob]).covers, scan.files))
 
-    async def take_baseline(self) -> None:
+    async def take_baseline(self, accepted: Iterable[str] = ()) -> None:
         """Of the files as they are now."""
         async with self.activity.lock:
             goal, known = self._current.state, self._watch.baseline or Baseline()
             baseline = Baseline(
                 rewritten=known.rewritten[:], outputs=known.outputs, generated=known.generated
             )
+            baseline.accepted = [*known.accepted, *accepted]
             baseline.rewritten += _for_gates_to_write(goal.tampered if goal else ())
             scan = await self._scan_with_links(baseline, self.globs)
             # Tests that the worker was allowed to add stay its own to edit.
             new_tests = set(known.compare(scan, self._watch.rules())[1] if self._watch.baseline else ())
             files = {path: entry for path, entry in scan.files.items() if path not in new_tests}
             await run_sync(baseline.take_in, self._workspace, files, self._snapshots.blobs)
+            baseline.files |= {path: known.files[path] for path in new_tests if path in known.files}
+            baseline.extended = {path: entry for path, entry in known.extended.items() if path in new_tests}
             self._watch.keep(baseline)
 
     async def accept(self) -> list[Tamper]:
@@ -103,6 +133,7 @@ class Guard:
             baseline, paths = known.copy(), {tamper.path for tamper in own}
             for path in [path for path in known.users if well_formed(path) in paths]:
                 baseline.files.pop(path, None)
+                baseline.accepted.append(path)
                 if entry := baseline.users.pop(path):
                     baseline.files[path] = entry
             if goal and not goal.turns:  # the gates may have written them, before any work
@@ -111,7 +142,7 @@ class Guard:
             return own
         accepted = [*tampered, *(t for t in (goal.tampered if goal else ()) if t.change == "rewritten")]
         if accepted:
-            await self.take_baseline()
+            await self.take_baseline(tamper.path for tamper in tampered)
         return accepted
 
     async def extend(self, globs: tuple[Protect, ...]) -> None:
@@ -176,7 +207,7 @@ class Guard:
         rules, baseline = self._watch.rules(), self._watch.baseline
         files = baseline.files if baseline else (await run_sync(self._scanner.scan, rules)).files
         paths = set()
-        for path in filter(rules.covers, files):
+        for path in (path for path in files if rules.covers(path) and not may_be_extended(path, rules)):
             folders = (str(folder) for folder in reversed(Path(path).parents[:-1]))
             paths.add(next((folder for folder in folders if rules.closed.names(folder, True)), path))
         return sorted(path for path in paths if (whole := self._workspace / path).resolve() == whole)

@@ -46,10 +46,6 @@ def may_configure(path: str) -> bool:
     return is_runner_config(path) or path.rpartition("/")[2] in _PARTLY_CONFIG
 
 
-def is_passed_by_pytest(path: str) -> bool:
-    return path.endswith(".py") and not _TEST_NAME.fullmatch(path.rpartition("/")[2])
-
-
 def is_runner_config(path: str) -> bool:
     *folders, name = path.split("/")
     return bool(_RUNNER_CONFIG.fullmatch(name)) or "__mocks__" in folders

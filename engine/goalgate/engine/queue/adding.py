@@ -8,6 +8,7 @@ from pathlib import Path
 from goalgate.engine.checkouts.checkout import Checkout
 from goalgate.engine.checkouts.commits import is_within, tree_with_files, uncommitted
 from goalgate.engine.checkouts.goal_names import BRANCH_PREFIX, choose_name, names_in_use
+from goalgate.engine.checkouts.hidden_files import keep_hidden_files, refuse_if_seen
 from goalgate.engine.checkouts.preparation import refuse_paths_into
 from goalgate.engine.checkouts.users_git import UsersGit
 from goalgate.engine.config.settings import Settings
@@ -25,7 +26,6 @@ from goalgate.protocol.errors import Refused
 class Request:
     command: c.NewGoalTerms
     goal: Goal
-    setup: str
     notify: tuple[str, ...]
     checkout: Checkout
     settings: Settings
@@ -60,7 +60,15 @@ async def add_entry(entries: Entries, asked: Request) -> tuple[Entry, str]:
     head, subfolder = await git.line("rev-parse", "HEAD"), checkout.folder.relative_to(git.cwd)
     if subfolder.parts and not (command.include_changes or await git.resolve(f"{head}:{subfolder}")):
         raise Refused(f"{subfolder} is in no commit yet. Commit it, or pass --include-changes.")
-    refuse_paths_into(git.cwd, [gate.command for gate in asked.goal.gates], asked.environment)
+    refuse_paths_into(
+        git.cwd, [gate.command for gate in (*asked.goal.gates, *asked.goal.hidden_gates)], asked.environment
+    )
+    for source in (Path(source) for source, _ in asked.goal.proof.hidden_files):
+        is_inside = source.is_relative_to(git.cwd)
+        refuse_if_seen(
+            source,
+            is_inside and (command.include_changes or bool(await git.paths("ls-files", "--", str(source)))),
+        )
     async with entries.adding:
         name = choose_name(command.goal_name, asked.goal.text, await _names_taken(entries, checkout, git))
         parent = _parent(entries, checkout.project.root, command)
@@ -74,7 +82,7 @@ async def add_entry(entries: Entries, asked: Request) -> tuple[Entry, str]:
             added_at=shared.runtime.clock.now(),
             from_ref=await present_ref(git) or head,
             after=parent.id if parent else None,
-            setup=asked.setup,
+            setup=asked.goal.proof.setup,
             has_own_setup=bool(command.setup),
             mode=getattr(command, "mode", None)
             or (None if asked.settings.mode == "ask" else asked.settings.mode),
@@ -83,6 +91,8 @@ async def add_entry(entries: Entries, asked: Request) -> tuple[Entry, str]:
             variables=_kept_variables(asked.settings),
             is_queued=isinstance(command, c.GoalsAdd),
         )
+        if files := asked.goal.proof.hidden_files:
+            keep_hidden_files(files, shared.home.hidden / entry.id)
         said = await _settle_changes(entry, git, head, command.include_changes)
         await entries.store(entry)
     return entry, said
@@ -155,6 +165,7 @@ def _kept_variables(settings: Settings) -> dict[str, str]:
     variables = {
         "GOALGATE_MODEL": settings.model.strip(),
         "GOALGATE_JUDGE_MODEL": settings.judge_model.strip(),
+        "GOALGATE_EXAMINER_MODEL": settings.examiner_model.strip(),
         "GOALGATE_SANDBOX": "1" * settings.sandbox,
         "GOALGATE_SANDBOX_NETWORK": "1" * settings.sandbox_network,
     }

@@ -83,5 +83,5 @@ def add_project_files(demands: Demands, entries: Entries, subfolder: Path, users
 
 
 def _lacking(demands: Demands, subfolder: Path, file: ProjectFile) -> set[str]:
-    known = {one.gate.command for one in demands.gates if one.subfolder == subfolder}
+    known = {one.gate.command for one in demands.gates if one.subfolder == subfolder and not one.gate.hidden}
     return set(file.commands) - known - {command for _, command in demands.setups}

@@ -18,7 +18,7 @@ from goalgate.engine.checkouts.merging import (
     still_included,
     with_included,
 )
-from goalgate.engine.checkouts.preparation import prepare
+from goalgate.engine.checkouts.preparation import prepare, run_setup
 from goalgate.engine.checkouts.users_git import UsersGit
 from goalgate.engine.checkouts.worktrees import check_out
 from goalgate.engine.goal.gate_run import NOT_RUNNABLE
@@ -111,7 +111,8 @@ class Lander:
             )
         work = state.commit if state and one.is_proven else None
         work = work or await commit_present_work(one, git, self.entries.shared.home, with_outputs=False)
-        gates, wording = (state.gates, state.wording) if state else (entry.goal.gates, Wording())
+        terms = state or entry.goal
+        gates, wording = ((*terms.gates, *terms.hidden_gates), state.wording if state else Wording())
         rewritten = from_top(one.attempt, state.rewritten_outputs) if state and one.attempt else ()
         change = Change(entry.base, entry.start, work or entry.start)
         return Part(entry, change, gates, wording, frozenset(rewritten))
@@ -177,7 +178,10 @@ class Lander:
         last, own = parts[-1], git.within(top)
         await self._set_up(last, demands, git, top)
         before = await _tracked_files(own)
-        results = await self._run(last, demands.gates, top)
+        results = await self._run(last, [one for one in demands.gates if not one.gate.hidden], top)
+        written = sorted(await own.changed_paths(before, await _tracked_files(own)) - demands.rewritten)
+        if all(one.gate.status == "passed" for one in results):
+            results += await self._run(last, [one for one in demands.gates if one.gate.hidden], top)
         excusing = [one for one in results if one.gate.status == "passed" and one.gate.excused]
         if excusing and tip != parts[0].change.base:
             self.say(f"Looking whether the excused tests still fail on {name}")
@@ -192,7 +196,7 @@ class Lander:
             if all(owned.gate.exit_code in NOT_RUNNABLE for owned in red):  # no worker can mend this shell
                 raise NotLanded(text)
             raise self._refusal(last, text, red)
-        if written := sorted(await own.changed_paths(before, await _tracked_files(own)) - demands.rewritten):
+        if written:
             text = f"Merged with {name}, the gates pass only as they rewrite: {some_names(written, 20)}."
             raise self._refusal(last, text, demands.gates)
         return results
@@ -205,7 +209,9 @@ class Lander:
             )
             for subfolder, command in demands.setups:
                 self.say(f"Setting up: {command}")
-                await shared.checkouts.at(top / subfolder).set_up(command, environment)
+                await run_setup(
+                    command, await shared.checkouts.at(top / subfolder).shell_without_goal(environment)
+                )
             shared.checkouts.at(top).end_setup()
         except Refused as problem:
             raise self._refusal(last, str(problem)) from None
@@ -263,7 +269,10 @@ class Lander:
 
     def _refusal(self, part: Part, text: str, gates: Sequence[OwnedGate] = ()) -> NotLanded:
         """`gates` join the goal's own if it is handed back."""
-        joining = tuple(owned.run_from(part.entry.subfolder) for owned in gates)
+        folder = part.entry.subfolder
+        joining = tuple(
+            one.run_from(folder) for one in gates if not one.gate.hidden or one.subfolder == folder
+        )
         part.entry.refusal = Refusal(text=well_formed(text), work=part.change.end, gates=joining)
         self.entries.save(part.entry)
         return NotLanded(text, part.entry)

@@ -6,7 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from anyio.to_thread import run_sync
+
 from goalgate.engine.checkouts.checkout import Checkouts
+from goalgate.engine.checkouts.hidden_files import place_hidden_files
 from goalgate.engine.gates.evaluation import Evaluation
 from goalgate.engine.goal.gate_history import after_runs, not_run_on_tree
 from goalgate.engine.goal.gate_run import GateRun
@@ -25,12 +28,16 @@ class OwnedGate:
 
     def run_from(self, subfolder: Path) -> GateState:
         """Return it as a gate of a goal in that folder."""
+        if self.gate.hidden:
+            return self.gate.without_result().model_copy(update={"attempts": 0, "exam": False})
         way = os.path.relpath(self.subfolder, subfolder)
         command = self.gate.command if way == "." else f"cd {shlex.quote(way)} && {self.gate.command}"
         return GateState(**dict(self.gate.spec()) | {"command": command})
 
     def failure(self) -> str:
         gate = self.gate
+        if gate.hidden:  # these words may go to a worker
+            return f"A hidden gate of {self.owner} {gate_outcome(gate)}."
         failing = [test for test in gate.failing if test not in gate.excused]
         names = f": {some_names(failing, 20)}" if failing else "."
         details = list(map(finding_line, gate.findings)) or gate.output.strip().splitlines()
@@ -48,11 +55,13 @@ async def run_gates(
     say: Callable[[str], None],
 ) -> list[OwnedGate]:
     """A gate that several goals share runs once, and a failure counts unless each of them excuses it."""
-    shared: dict[tuple[Path, str], list[OwnedGate]] = {}
+    shared: dict[tuple[Path, str, str | None], list[OwnedGate]] = {}
     for owned in gates:
-        shared.setdefault((owned.subfolder, owned.gate.command), []).append(owned)
+        shared.setdefault((owned.subfolder, owned.gate.command, owned.gate.hidden_store), []).append(owned)
     results = []
-    for (subfolder, command), owners in shared.items():
+    for (subfolder, command, store), owners in shared.items():
+        if store:
+            await run_sync(place_hidden_files, Path(store), top / subfolder)
         say(f"Running {headline(command)}")
         runs = await _runs(owners, top / subfolder, checkouts, environment)
         judged = [replace(owned, gate=_judged(owned, runs)) for owned in owners]

@@ -72,11 +72,20 @@ def _renewed(old: Entry, state: GoalState) -> Goal:
     own = [gate.spec() for gate in state.gates]
     known = {gate.command for gate in own}
     failed: tuple[GateState, ...] = old.refusal.gates if old.refusal else ()
+    hidden = [
+        *(gate for gate in failed if gate.hidden),
+        *(gate.without_result().model_copy(update={"attempts": 0}) for gate in state.hidden_gates),
+    ]
     return Goal(
         id=secrets.token_hex(6),
         name=old.name,
         text=state.text,
-        gates=with_gates((), [*own, *(gate.spec() for gate in failed if gate.command not in known)]),
+        gates=with_gates(
+            (), [*own, *(gate.spec() for gate in failed if gate.command not in known and not gate.hidden)]
+        ),
+        hidden_gates=tuple({(one.command, one.hidden_store): one for one in hidden}.values()),
+        strict=state.strict,
+        proof=state.proof.model_copy(update={"examine": False}),
         protect=state.protect,
         budget=state.budget,
         max_turns=state.max_turns,

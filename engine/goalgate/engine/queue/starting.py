@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import anyio
 
-from goalgate.engine.checkouts.preparation import prepare
+from goalgate.engine.checkouts.preparation import prepare, run_setup
 from goalgate.engine.checkouts.users_git import UsersGit
 from goalgate.engine.config.settings import load_settings
 from goalgate.engine.goal.prompts import remarks
@@ -66,7 +66,8 @@ async def start_goal(
         if entry.setup and not entry.is_set_up:
             say(f"Setting up: {headline(entry.setup)}")
             report(entry.setup)
-            await (checkout := shared.checkouts.at(entry.folder)).set_up(entry.setup, client.environment)
+            checkout = shared.checkouts.at(entry.folder)
+            await run_setup(entry.setup, await checkout.shell_without_goal(client.environment))
             checkout.end_setup()
             entry.is_set_up = True
             await entries.store(entry)
@@ -161,6 +162,7 @@ async def _base(entries: Entries, entry: Entry, git: UsersGit) -> str:
 def _begin(session: Session, entry: Entry) -> None:
     assert entry.start is not None
     record, goal = session.record, entry.goal.model_copy(deep=True)
+    goal.proof.setup = entry.setup
     attempt = goal.new_attempt(session.id, entry.folder)
     attempt.on_branch = OnBranch(start=entry.start, earlier_work=entry.earlier_work)
     attempt.state.usage = entry.earlier_usage

@@ -46,6 +46,8 @@ def next_step(goal: Goal) -> str:
         return f"To carry on with {name}, in its folder: goalgate run --resume {goal.session_id}" * is_open
     if goal.status == "paused" and ("`goals run`" in goal.reason or not goal.session_id):
         return "To carry on: goalgate goals run"
+    if goal.status == "blocked" and not goal.question and "`goalgate goals " in goal.reason:
+        return f"To decide: goalgate goals show {name}"
     slash = f"\nFor /goal commands: goalgate chat --resume {goal.session_id}" * ("/goal " in goal.reason)
     return {
         "blocked": f'To answer: goalgate goals reply {name} "YOUR ANSWER"',
@@ -87,7 +89,8 @@ def _row(goal: Goal) -> tuple[str, ...]:
     passed = sum(gate.status == "passed" for gate in goal.gates)
     usage, changes = goal.usage, goal.changes
     cost = f"{usage.tokens:,} tokens" if usage.unpriced_tokens else cost_text(usage) if usage.calls else "-"
-    why = goal.reason if goal.status != "done" else ""
+    excused = goal.doubts and f"{counted(len(goal.doubts), 'doubt')} excused. {goal.text}"
+    why = goal.reason if goal.status != "done" else excused or ""
     return (
         goal.name,
         standing(goal),

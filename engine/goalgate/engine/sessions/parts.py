@@ -4,13 +4,17 @@ from collections.abc import Callable
 
 from goalgate.engine.agent.approvals import Approvals
 from goalgate.engine.agent.worker import Worker
+from goalgate.engine.checkouts.throwaway import Throwaways
 from goalgate.engine.goal_runner.branch import GoalBranch
 from goalgate.engine.goal_runner.controller import GoalController
 from goalgate.engine.goal_runner.driver import GoalDriver
+from goalgate.engine.goal_runner.exams import Exams
 from goalgate.engine.goal_runner.gate_runs import GateRuns
 from goalgate.engine.goal_runner.inspector import Inspector
 from goalgate.engine.goal_runner.link import WorkersGoal
 from goalgate.engine.goal_runner.notifications import Notifier
+from goalgate.engine.goal_runner.proofs import Proofs
+from goalgate.engine.goal_runner.reference import Reference
 from goalgate.engine.goal_runner.turns import GoalTurns
 from goalgate.engine.goal_runner.verdicts import Verdicts
 from goalgate.engine.goal_runner.waits import GoalWaits
@@ -22,7 +26,7 @@ from goalgate.engine.sessions.shared import SharedParts
 from goalgate.engine.state.checkpoints import Checkpoints
 from goalgate.engine.state.clients import ConnectedClients
 from goalgate.engine.state.current_goal import CurrentGoal
-from goalgate.engine.state.goals import Goal
+from goalgate.engine.state.goals import Attempt, Goal
 from goalgate.engine.state.journal import Journal
 from goalgate.engine.state.session_record import SessionRecord
 from goalgate.engine.state.session_settings import Environment, SessionSettings
@@ -73,6 +77,7 @@ class SessionParts:
         self.jobs = Jobs(record.background, journal, logs, runtime, self.guard.activity.during)
         self.tools = ToolFactory(
             checkout,
+            current,
             self.settings,
             journal,
             self.approvals,
@@ -128,12 +133,15 @@ class SessionParts:
             link,
         )
         self.waits = GoalWaits(goal, self.jobs, self.buffers, self.settings, shared.runtime, changed)
-        verdicts = Verdicts(goal, self.agents, self.tools, checkout.snapshots)
+        verdicts = Verdicts(self.agents, self.tools, checkout.snapshots)
+        reference = Reference(checkout, guard, shared.editors)
         self.driver = GoalDriver(
             goal,
             self.turns,
             inspector,
             self.gate_runs,
+            Exams(goal.current, checkout, self._throwaways, self.models, self.tools, shared.home),
+            Proofs(goal.current, checkout, reference, self._throwaways, self.tools, shared.runtime.clock),
             verdicts,
             self.waits,
             GoalBranch(goal.current, checkout, self.settings.environment, guard.activity),
@@ -141,3 +149,8 @@ class SessionParts:
             shared.runtime,
             message_waits,
         )
+
+    def _throwaways(self, attempt: Attempt) -> Throwaways:
+        top = self.checkout.top if attempt.sees_repository else self.checkout.folder
+        variables, setup = self.settings.environment.variables, attempt.state.proof.setup
+        return self.shared.throwaways(self.checkout, top, variables, self.settings.read(), setup)

@@ -1,14 +1,17 @@
 """The parts of which a server has one. A session hands each of its own parts only those that it needs."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import anyio
 
-from goalgate.engine.checkouts.checkout import Checkouts
+from goalgate.engine.checkouts.checkout import Checkout, Checkouts
+from goalgate.engine.checkouts.throwaway import Throwaways
 from goalgate.engine.checkouts.worktrees import Worktrees
 from goalgate.engine.config.home import Home
+from goalgate.engine.config.settings import Settings
 from goalgate.engine.delivery.outbox import Outbox
 from goalgate.engine.external_agents.link import LinkAgent
 from goalgate.engine.gates.results import GateResults
@@ -39,6 +42,13 @@ class SharedParts:
     link_agent: LinkAgent
     progress: ProgressTracker = field(default_factory=ProgressTracker)
     editors: Editors = field(default_factory=Editors)
+
+    def throwaways(
+        self, source: Checkout, top: Path, environment: Mapping[str, str], settings: Settings, setup: str
+    ) -> Throwaways:
+        return Throwaways(
+            source, top, environment, settings, setup, self.home, self.checkouts, self.worktrees
+        )
 
 
 @asynccontextmanager

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from goalgate.engine.goal.machine import advance
 from goalgate.engine.goal.signals import Interrupted, Paused, SubgoalAdded
-from goalgate.engine.goal.state import GateState, GoalState, Remark, new_goal
+from goalgate.engine.goal.state import GateState, GoalState, ProofPlan, Remark, new_goal
 from goalgate.engine.workspace.repository import Position
 from goalgate.protocol.report import Displaced
 from goalgate.protocol.types import DEFAULT_MAX_TURNS, Budget, Checkpoint, Draft, Protect, Wire
@@ -43,6 +43,15 @@ class OnBranch(Wire):
     edited_outputs: frozenset[str] = frozenset()  # files that the gates made, and that a tool then changed
 
 
+class WorkStart(Wire):
+    """What no snapshot holds of the moment before the first turn."""
+
+    time_ns: int  # on the disk's clock
+    ignored_code: str | None = (
+        None  # a digest of the states of the ignored files that are code or configuration
+    )
+
+
 class Attempt(Wire):
     """One try at a goal, by one session in one checkout."""
 
@@ -57,6 +66,8 @@ class Attempt(Wire):
     sees_repository: bool = False  # its trees also hold what lies outside its folder
     held_folders: dict[Path, HeldFolder] = Field(default_factory=dict)
     on_branch: OnBranch | None = None
+    work_start: WorkStart | None = None
+    users_files: dict[str, str] = Field(default_factory=dict)  # the digest of what they saved during the goal
 
     def state_after_restart(self) -> GoalState:
         paused, _ = advance(self.state, SERVER_STOPPED)
@@ -77,6 +88,9 @@ class Goal(Wire):
     budget: Budget = Field(default_factory=Budget)
     max_turns: int = DEFAULT_MAX_TURNS
     skips_baseline: bool = False
+    strict: bool = False
+    hidden_gates: tuple[GateState, ...] = ()
+    proof: ProofPlan = Field(default_factory=ProofPlan)
     subgoals: tuple[str, ...] = ()  # this and the next come from a goal that is handed back
     remarks: tuple[Remark, ...] = ()
     proposal: Draft | None = None  # of the model, until the user accepts it
@@ -92,4 +106,6 @@ class Goal(Wire):
         state.name, state.remarks = self.name, self.remarks
         state.gates, state.protect, state.budget = self.gates, self.protect, self.budget
         state.skips_baseline, state.baseline_is_due = self.skips_baseline, not self.skips_baseline
+        state.strict, state.hidden_gates, state.proof = self.strict, self.hidden_gates, self.proof
+        state.exam_is_due = self.proof.examine and not any(gate.exam for gate in self.hidden_gates)
         return Attempt(session_id=session_id, workspace=workspace, state=state, has_unwatched_work=False)

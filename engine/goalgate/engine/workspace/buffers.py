@@ -1,6 +1,8 @@
 """Changes that editors hold and have not saved. The worker must neither miss nor overwrite them."""
 
+import time
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
@@ -8,9 +10,20 @@ import anyio
 from anyio.to_thread import run_sync
 
 from goalgate.engine.util.waiting import Watchers
-from goalgate.engine.workspace.files import outdate_bytecode, prepare_to_write, same_text, write_atomically
+from goalgate.engine.workspace.blob_store import digest_of
+from goalgate.engine.workspace.files import (
+    comparable,
+    outdate_bytecode,
+    prepare_to_write,
+    same_text,
+    write_atomically,
+)
 
 _LARGEST_FOR_AN_EDITOR = 5 << 20
+
+
+_LARGEST_SAVE = 500_000
+_MOST_SAVES = 200
 
 
 class Editor(Protocol):
@@ -24,11 +37,38 @@ class Editor(Protocol):
         """The worker is writing this, so a buffer that comes to hold it has only been reloaded."""
 
 
+@dataclass
+class Save:
+    """A file as the user saved it."""
+
+    content: bytes
+    over: set[int]  # fingerprints of each text that led to it by the user's own edits, from the first
+    time_ns: int
+
+
+def fingerprint(text: str) -> int:
+    return hash(comparable(text))
+
+
 class Editors:
     def __init__(self) -> None:
         self.connected: list[Editor] = []
         self.watchers = Watchers()  # told when a buffer is saved or given up
         self.saved: dict[Path, str] = {}  # the digest of what the user last saved
+        self.saves: dict[Path, Save] = {}  # the latest ones, if they hold nothing that a tool wrote
+        self.edited_by_tools: set[Path] = set()  # in a buffer that has yet to be saved
+
+    def note_save(self, path: Path, over: int | None) -> None:
+        """`over` is the fingerprint of the disk's text when the user began to edit. Raises OSError."""
+        self.saved[path], earlier = digest_of(path), self.saves.pop(path, None)
+        if path not in self.edited_by_tools and over is not None and path.stat().st_size < _LARGEST_SAVE:
+            goes_on = earlier and over == fingerprint(earlier.content.decode(errors="replace"))
+            self.saves[path] = Save(
+                path.read_bytes(), {over, *(earlier.over if earlier and goes_on else ())}, time.time_ns()
+            )
+        self.edited_by_tools.discard(path)
+        if len(self.saves) > _MOST_SAVES:
+            del self.saves[next(iter(self.saves))]
 
     def holder(self, path: Path) -> Editor | None:
         return next((editor for editor in self.connected if path in editor.unsaved()), None)
@@ -78,6 +118,7 @@ class Buffers:
     async def write(self, path: Path, content: bytes) -> bool:
         """Return whether it has reached the disk."""
         if editor := self._editors.holder(path):
+            self._editors.edited_by_tools.add(path)
             await editor.edit(path, content.decode("utf-8-sig"))
             self._edited.add(path)
             return not self._editors.holder(path)
@@ -89,6 +130,7 @@ class Buffers:
         return True
 
     async def _write_through(self, files: EditorFiles, path: Path, content: bytes, on_disk: str) -> bool:
+        self._editors.edited_by_tools.add(path)
         before, shown, text = prepare_to_write(path), await files.read(path), content.decode()
         was_saved = not self._holds_changes(path, shown, on_disk)
         if shown and "\r\n" in on_disk and "\r" not in shown:  # it gets the text in the form that it gave

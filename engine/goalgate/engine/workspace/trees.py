@@ -4,7 +4,8 @@ import hashlib
 import io
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from goalgate.engine.util.errors import GitFailed
@@ -16,6 +17,8 @@ from goalgate.protocol.types import FileChange
 _OUTSIDE = ".goalgate-outside-"
 _OUTSIDE_PATH = re.compile(re.escape(_OUTSIDE) + r"(\d+)/")
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+
+Entry = tuple[int, str]  # a file's mode and blob
 
 
 def outside_entry(depth: int) -> str:
@@ -46,7 +49,7 @@ class Trees:
         return blob.encode() in found.splitlines()
 
     async def entries(self, tree: str) -> dict[str, tuple[int, str]]:
-        """Each file's mode and blob."""
+        """Each file's mode and blob, by its path as it is stored."""
         lines = os.fsdecode(await self._store.output("ls-tree", "-r", "-z", "--full-tree", tree)).split("\0")
         return {line[53:]: (int(line[:6], 8), line[12:52]) for line in lines if line}
 
@@ -60,6 +63,74 @@ class Trees:
                 raise GitFailed(f"{self._folder} has lost a file's content")
             contents.append(stream.read(int(header[2]) + 1)[:-1])
         return contents
+
+    async def small_contents(self, blobs: Iterable[str], largest: int) -> dict[str, bytes]:
+        asked = "\n".join(set(blobs)).encode()
+        sizes = await self._store.output("cat-file", "--batch-check", stdin=asked) if asked else b""
+        small = [
+            blob for blob, size in re.findall(r"(\w+) blob (\d+)", sizes.decode()) if int(size) <= largest
+        ]
+        return dict(zip(small, await self.contents(small), strict=True))
+
+    async def holding(self, tree: str, text: str) -> list[str]:
+        """List the files in which the text occurs."""
+        found = await self._store.attempt("grep", "-l", "-z", "-I", "-F", "-e", text, tree)
+        return [as_seen(one.partition(":")[2]) for one in os.fsdecode(found.stdout).split("\0") if one]
+
+    async def put(self, content: bytes) -> str:
+        """Return its blob."""
+        return (await self._store.output("hash-object", "-w", "--stdin", stdin=content)).decode().strip()
+
+    async def with_files(self, tree: str, files: Mapping[str, Entry | None]) -> str:
+        """Return a tree that has these files, and lacks those that are None."""
+        if not files:
+            return tree
+        with tempfile.TemporaryDirectory(prefix="goalgate-index-") as folder:
+            own = self._store.with_environment(GIT_INDEX_FILE=f"{folder}/index")
+            await own.output("read-tree", tree)
+            lines = ((entry or (0, "0" * 40), _as_stored(path)) for path, entry in files.items())
+            await own.update_index(
+                "--index-info", lines=(f"{mode:o} {blob}\t{path}" for (mode, blob), path in lines)
+            )
+            return (await own.output("write-tree")).decode().strip()
+
+    async def check_out(self, tree: str, top: Path, subfolder: Path) -> None:
+        """Write the tree's files into a copy of the repository that has none yet."""
+        outside = outside_entry(len(subfolder.parts))
+        whole = tree
+        if subfolder.parts:
+            own = await self.with_folder(tree, outside, None)
+            whole = await self.with_folder(await self.folder_in(tree, outside), str(subfolder), own)
+        with tempfile.TemporaryDirectory(prefix="goalgate-index-") as folder:
+            git = Git(top, self._store.environment).with_environment(
+                GIT_INDEX_FILE=f"{folder}/index", GIT_WORK_TREE=str(top)
+            )
+            await git.output("read-tree", whole)
+            await git.output("checkout-index", "--all", "--force")
+        (top / subfolder).mkdir(parents=True, exist_ok=True)
+
+    async def seen_from(self, whole: str, subfolder: Path) -> str:
+        """Turn the tree of a whole repository into that of a goal in this folder of it."""
+        if not subfolder.parts:
+            return whole
+        own, outside = (
+            await self.folder_in(whole, str(subfolder)),
+            await self.with_folder(whole, str(subfolder), None),
+        )
+        return await self.with_folder(own, outside_entry(len(subfolder.parts)), outside)
+
+    async def entries_changed(self, before: str, after: str) -> dict[str, tuple[Entry | None, Entry | None]]:
+        """By each path as the disk spells it."""
+        fields = os.fsdecode(await self._store.output("diff-tree", "-r", "-z", before, after)).split("\0")
+        changed = {}
+        for record, path in zip(fields[::2], fields[1::2], strict=False):
+            old_mode, new_mode, old, new, _ = record[1:].split()
+            entries = [
+                (int(mode, 8), blob) if int(mode) else None
+                for mode, blob in ((old_mode, old), (new_mode, new))
+            ]
+            changed[as_seen(path)] = entries[0], entries[1]
+        return changed
 
     async def text(self, tree: str, path: str) -> str:
         """Empty if the tree has no such file."""
@@ -80,7 +151,7 @@ class Trees:
     async def paths_changed(self, before: str, after: str) -> set[str]:
         """As the disk spells them, and so not for showing."""
         paths = await self._store.paths("diff-tree", "-r", "--name-only", before, after)
-        return {_OUTSIDE_PATH.sub(lambda found: "../" * int(found[1]), path, count=1) for path in paths}
+        return set(map(as_seen, paths))
 
     async def folder_in(self, tree: str, folder: str) -> str | None:
         found = await self._store.output(
@@ -109,6 +180,10 @@ class Trees:
             FileChange(path=path, change="added" if kind == "A" else "deleted" if kind == "D" else "changed")
             for kind, path in zip(fields[::2], fields[1::2], strict=False)
         ]
+
+
+def as_seen(stored: str) -> str:
+    return _OUTSIDE_PATH.sub(lambda found: "../" * int(found[1]), stored, count=1)
 
 
 def _as_stored(path: str) -> str:

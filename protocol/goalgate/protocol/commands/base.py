@@ -14,6 +14,8 @@ _STEERING = (
     "subgoal ",
     "goal gate ",
     "goal protect ",
+    "goal doubt ",
+    "goal exam ",
     "goal budget ",
     "goal notify",
     "cron ",
@@ -44,7 +46,7 @@ class Command(Wire):
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: object) -> None:
         cls.forms = vars(cls).get("forms", (cls.name,))
-        cls.only_shows = cls.name.split()[-1] in _SHOWING
+        cls.only_shows = cls.name.split()[-1] in _SHOWING and "exam" not in cls.name.split()
         cls.steers = cls.only_shows or cls.name.startswith(_STEERING)
         cls.is_cron = cls.name.startswith("cron ")
         cls.needs_session = not cls.name.startswith(("cron ", "goals "))

@@ -6,7 +6,7 @@ from typing import ClassVar
 from pydantic import Field
 
 from goalgate.protocol.commands.base import Command
-from goalgate.protocol.commands.goals import TEST_OPTIONS
+from goalgate.protocol.commands.goals import PROOF_OPTIONS, TEST_OPTIONS, ProofTerms
 from goalgate.protocol.types import Count, Dollars, Effort, Mode, Seconds, Text, Wire
 
 _DELIVER = "local (the default), origin, all, or channels' names, with commas between."
@@ -18,11 +18,12 @@ _JOB_OPTIONS = {
     "worktree": "worktree",
     "setup": "setup",
     **TEST_OPTIONS,
+    **PROOF_OPTIONS,
     **{f"max-{name}": f"max_{name}" for name in ("turns", "tokens", "cost", "time")},
 }
 
 
-class CronTerms(Wire):
+class CronTerms(ProofTerms):
     """What `add` and `edit` can both be given."""
 
     deliver: Text | None = Field(default=None, title="TARGETS", description=_DELIVER)
@@ -39,7 +40,7 @@ class CronTerms(Wire):
     known_failures: tuple[Text, ...] = Field(default=(), title="TEST", description="Excuse it. Repeatable.")
     passes: int | None = Field(default=None, ge=1, title="N", description="Demand N passes in a row.")
     worktree: bool = Field(default=False, description="Run each goal in a new worktree, to be landed later.")
-    setup: Text | None = Field(default=None, title='"CMD"', description="Prepares that worktree.")
+    setup: Text | None = Field(default=None, title='"CMD"', description="Prepares each worktree and copy.")
     model: Text | None = Field(default=None, description="The present one by default.")
     effort: Effort | None = Field(default=None, title="LEVEL", description="How hard the model thinks.")
     mode: Mode | None = Field(default=None, description="ask, edits or auto. Nobody is there to approve.")

@@ -6,7 +6,7 @@ from typing import ClassVar
 from pydantic import Field
 
 from goalgate.protocol.commands.base import Command
-from goalgate.protocol.types import Budget, Count, Dollars, Effort, GateSpec, Seconds, Text
+from goalgate.protocol.types import Budget, Count, Dollars, Effort, GateSpec, Seconds, Text, Wire
 
 TEST_OPTIONS = {"allow-existing": "allow_existing", "known-failure": "known_failures", "passes": "passes"}
 
@@ -26,7 +26,30 @@ class GoalTerms(Budget):
     passes: int | None = Field(default=None, ge=1, title="N")
 
 
-class NewGoalTerms(GoalTerms):
+class ProofTerms(Wire):
+    """What a goal's proof does beyond the usual."""
+
+    strict: bool = Field(default=False, description="Only you may excuse a doubt.")
+    hidden_gates: tuple[Text, ...] = Field(
+        default=(), title='"CMD"', description="A gate that the worker never sees. Repeatable."
+    )
+    hidden_files: tuple[Text, ...] = Field(
+        default=(), title="SRC[:DEST]", description="Copy these in for the hidden gates. Repeatable."
+    )
+    examine: bool = Field(default=False, description="Have another model write hidden tests first.")
+    mutate: Seconds | None = Field(
+        default=None, title="TIME", description="For this long, look for changes that no gate notices."
+    )
+
+
+PROOF_OPTIONS = {
+    **{name: name for name in ("strict", "examine", "mutate")},
+    "hidden-gate": "hidden_gates",
+    "hidden-files": "hidden_files",
+}
+
+
+class NewGoalTerms(GoalTerms, ProofTerms):
     """What a goal can be given only as it is set or queued."""
 
     text: Text
@@ -34,7 +57,7 @@ class NewGoalTerms(GoalTerms):
     trust: bool = False
     goal_name: Text | None = Field(default=None, alias="name", title="NAME")
     include_changes: bool = False  # the user's uncommitted ones, in a worktree
-    setup: Text | None = Field(default=None, title='"CMD"')  # it prepares a worktree
+    setup: Text | None = Field(default=None, title='"CMD"')  # it prepares worktrees and copies
 
 
 NEW_GOAL_OPTIONS = {
@@ -43,6 +66,7 @@ NEW_GOAL_OPTIONS = {
     "name": "goal_name",
     "include-changes": "include_changes",
     "setup": "setup",
+    **PROOF_OPTIONS,
 }
 
 
@@ -214,6 +238,40 @@ class ProtectAccept(Command):
     """Keep your own changes to protected files, or if there are none, all that differs."""
 
     name = "goal protect accept"
+
+
+class DoubtAccept(Command):
+    """Excuse a doubt by its id, or all that are open."""
+
+    name = "goal doubt accept"
+    argument = "doubt"
+    doubt: Text | None = None
+
+
+class DoubtList(Command):
+    """List the doubts and notes, with their evidence."""
+
+    name = "goal doubt list"
+    forms = ("goal doubt list", "goal doubt", "goal doubts")
+
+
+class ExamShow(Command):
+    """Show the exam's command, its files and its last output."""
+
+    name = "goal exam show"
+    forms = ("goal exam show", "goal exam")
+
+
+class ExamDrop(Command):
+    """Go on without the exam."""
+
+    name = "goal exam drop"
+
+
+class ExamAdopt(Command):
+    """Put the exam's files into the workspace, and make it a gate that the worker sees."""
+
+    name = "goal exam adopt"
 
 
 class BudgetSet(Command, Budget):

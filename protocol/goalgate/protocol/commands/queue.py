@@ -119,6 +119,25 @@ class GoalsResume(Command, _OfGoal):
     argument = "goal_name"
 
 
+class GoalsAccept(Command, _OfGoal):
+    """Excuse a goal's doubt, or all that are open. With none, keep its changes to protected files."""
+
+    name = "goals accept"
+    leading = "goal_name"
+    argument = "doubt"
+    doubt: Text | None = Field(default=None, title="DOUBT")
+
+
+class GoalsExam(Command, _OfGoal):
+    """Show a goal's exam, or drop or adopt it."""
+
+    name = "goals exam"
+    argument = "goal_name"
+    options: ClassVar[Mapping[str, str]] = {"drop": "drop", "adopt": "adopt"}
+    drop: bool = Field(default=False, description="Go on without it.")
+    adopt: bool = Field(default=False, description="Make it a gate, with files, that the worker sees.")
+
+
 class GoalsLand(Command, _OfGoal):
     """Rebase a goal onto your branch in another folder, run the gates there, and then fast-forward."""
 

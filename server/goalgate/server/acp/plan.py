@@ -5,7 +5,7 @@ from typing import Literal
 
 from acp import schema
 
-from goalgate.protocol.describe import gate_outcome, headline
+from goalgate.protocol.describe import doubt_line, gate_outcome, headline
 from goalgate.protocol.events import PlanStep
 from goalgate.protocol.types import Criterion, Gate, Goal
 
@@ -17,6 +17,12 @@ def plan(goal: Goal | None, steps: Sequence[PlanStep]) -> schema.AgentPlanUpdate
     if goal:
         entries += [_entry(headline(c.text, 300), _criterion_status(goal, c)) for c in goal.criteria]
         entries += [_entry(_gate_text(gate), _gate_status(goal, gate)) for gate in goal.gates]
+        entries += [
+            _entry(
+                f"Doubt {headline(doubt_line(doubt), 400)}", "completed" if doubt.excused_by else "pending"
+            )
+            for doubt in goal.doubts
+        ]
     entries += [schema.PlanEntry(content=step.text, priority="medium", status=step.status) for step in steps]
     return schema.AgentPlanUpdate(entries=entries)
 
@@ -35,7 +41,9 @@ def _criterion_status(goal: Goal, criterion: Criterion) -> Status:
 
 
 def _gate_text(gate: Gate) -> str:
-    return f"Gate: {gate.command}" + (f", {gate_outcome(gate)}" if gate.status == "failed" else "")
+    return f"{'Hidden gate' if gate.hidden else 'Gate'}: {gate.command}" + (
+        f", {gate_outcome(gate)}" if gate.status == "failed" else ""
+    )
 
 
 def _gate_status(goal: Goal, gate: Gate) -> Status:

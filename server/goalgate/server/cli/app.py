@@ -10,13 +10,30 @@ import click
 from goalgate.engine.config.home import Home
 from goalgate.protocol.errors import Refused
 from goalgate.protocol.version import VERSION
-from goalgate.server.cli.options import gate_option, goal_options, sandbox_options, trust_option
+from goalgate.server.cli.options import (
+    gate_option,
+    goal_options,
+    proof_options,
+    sandbox_options,
+    trust_option,
+)
 from goalgate.server.client.bridge import bridge
 from goalgate.server.client.connect import connect, greet, stop_server
 from goalgate.server.client.link import Link, ServerLost
 from goalgate.server.terminal.printable import printable
 
-_FOR_A_NEW_GOAL = ("no_baseline", "name", "worktree", "include_changes", "setup")
+_FOR_A_NEW_GOAL = (
+    "no_baseline",
+    "name",
+    "worktree",
+    "include_changes",
+    "setup",
+    "strict",
+    "hidden_gates",
+    "hidden_files",
+    "examine",
+    "mutate",
+)
 _interactive_option = click.option(
     "--interactive", is_flag=True, help="Let the server start turns by itself while this client is there."
 )
@@ -106,9 +123,11 @@ def run(
         )
     if resume is None and (reply or accept or remove_gate is not None):
         raise click.UsageError("--reply, --accept and --remove-gate need --resume.")
-    new_terms = {name: value for name in _FOR_A_NEW_GOAL if (value := terms.pop(name)) not in (None, False)}
+    new_terms = {
+        name: value for name in _FOR_A_NEW_GOAL if (value := terms.pop(name)) not in (None, False, ())
+    }
     if resume is not None and new_terms:
-        flag = next(iter(new_terms)).replace("_", "-")
+        flag = next(iter(new_terms)).replace("_", "-").replace("gates", "gate")
         raise click.UsageError(f"--{flag} is for a new goal. Leave it out with --resume.")
     if not all(text.strip() for text in (*gates, *([] if goal is None else [goal]))):
         raise click.UsageError("A goal or a gate must not be empty.")
@@ -152,6 +171,32 @@ def check(
         return clear_results(_home())
     specs = [{"command": gate} | ({"report": report} if report else {}) for gate in gates]
     return check_gates(_home(), specs, os.environ, trust, "json" if as_json else style)
+
+
+@app.command()
+@click.option("--base", metavar="REF", help="What to compare with. The main branch by default.")
+@gate_option
+@proof_options
+@click.option("--accept", multiple=True, metavar="DOUBT", help="Excuse the doubt with this id. Repeatable.")
+@trust_option
+@click.option("--json", "as_json", is_flag=True, help="Print {ok, gates, doubts, notes}.")
+@click.option(
+    "--format",
+    "style",
+    type=click.Choice(["text", "json", "markdown", "sarif"], False),
+    default="text",
+    help="`markdown` and `sarif` are for pull requests.",
+)
+@sandbox_options
+def verify(gates: tuple[str, ...], as_json: bool, style: str, **terms: object) -> int:
+    """Prove the change since a base: run the gates, and look for a false green. It needs no model."""
+    from goalgate.protocol.methods import WorkspaceVerify
+    from goalgate.server.cli.from_table import validated
+    from goalgate.server.terminal.verify import verify_change
+
+    request = validated(WorkspaceVerify, {**terms, "gates": [{"command": gate} for gate in gates]})
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    return verify_change(_home(), request, "json" if as_json else style)
 
 
 @app.command()

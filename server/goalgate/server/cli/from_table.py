@@ -5,18 +5,20 @@ from typing import TypeVar, get_origin
 
 import click
 from pydantic import ValidationError
+from pydantic.fields import FieldInfo
 
 from goalgate.protocol.commands import Command
 from goalgate.protocol.errors import Refused, explain_invalid
+from goalgate.protocol.types import Wire
 
-AnyCommand = TypeVar("AnyCommand", bound=Command)
+AnyRequest = TypeVar("AnyRequest", bound=Wire)
 
 
 def as_click(command: type[Command], serve: Callable[[Command, bool], int], json_help: str) -> click.Command:
     """`serve` also gets whether JSON was asked for."""
     fields = command.model_fields
     parameters: list[click.Parameter] = [
-        click.Argument([name], metavar=fields[name].title)
+        click.Argument([name], metavar=_metavar(fields[name]), required=fields[name].is_required())
         for name in (command.leading, command.argument)
         if name
     ]
@@ -41,7 +43,11 @@ def as_click(command: type[Command], serve: Callable[[Command, bool], int], json
     return click.Command(command.name.split()[1], callback=run, params=parameters, help=command.__doc__)
 
 
-def validated(command: type[AnyCommand], given: Mapping[str, object]) -> AnyCommand:
+def _metavar(field: FieldInfo) -> str | None:
+    return field.title if field.is_required() else f"[{field.title}]"
+
+
+def validated(command: type[AnyRequest], given: Mapping[str, object]) -> AnyRequest:
     try:
         return command.model_validate({name: value for name, value in given.items() if value is not None})
     except ValidationError as error:

@@ -32,6 +32,32 @@ def sandbox_options(command: Callable[..., int]) -> Callable[..., int]:
     return command
 
 
+_PROOF_OPTIONS = [
+    click.option(
+        "--hidden-gate",
+        "hidden_gates",
+        multiple=True,
+        metavar="CMD",
+        help="A gate that runs in a copy, unseen by the worker. Repeatable.",
+    ),
+    click.option(
+        "--hidden-files",
+        multiple=True,
+        metavar="SRC[:DEST]",
+        help="Copy these in for the hidden gates. Repeatable.",
+    ),
+    click.option("--mutate", metavar="TIME", help="For this long, look for changes that no gate notices."),
+    click.option("--setup", metavar="CMD", help="Run this in each new worktree or copy, before the gates."),
+]
+
+
+def proof_options(command: Callable[..., int]) -> Callable[..., int]:
+    """Those that a goal shares with `verify`."""
+    for option in reversed(_PROOF_OPTIONS):
+        command = option(command)
+    return command
+
+
 _GOAL_OPTIONS: list[Callable[[Callable[..., int]], Callable[..., int]]] = [
     gate_option,
     click.option(
@@ -68,7 +94,9 @@ _GOAL_OPTIONS: list[Callable[[Callable[..., int]], Callable[..., int]]] = [
     ),
     click.option("--notify", metavar="TARGETS", help="Send the goal's end to these channels."),
     click.option("--include-changes", is_flag=True, help="Take your uncommitted changes into the worktree."),
-    click.option("--setup", metavar="CMD", help="Run this once in the new worktree, before the gates."),
+    click.option("--strict", is_flag=True, help="Only you may excuse a doubt, and not the judge."),
+    click.option("--examine", is_flag=True, help="Have another model write hidden tests first."),
+    proof_options,
     sandbox_options,
     trust_option,
 ]

@@ -9,13 +9,14 @@ from lsprotocol import types
 
 from goalgate.engine.api import Engine
 from goalgate.engine.util.waiting import Signal
-from goalgate.engine.workspace.blob_store import digest_of
-from goalgate.engine.workspace.files import comparable, read_text
+from goalgate.engine.workspace.buffers import fingerprint
+from goalgate.engine.workspace.files import read_text
 from goalgate.protocol.methods import SAVE_REQUEST
 from goalgate.server.lsp.peer import Peer, real_path
 from goalgate.server.lsp.positions import offset_of, smallest_edit
 
 _ANSWER_WAIT = 30.0
+_SAVE_FOLLOWS_WITHIN = 0.5
 _ECHO_WAIT = 2.0  # editors gather changes for a moment before they report them
 
 
@@ -28,6 +29,9 @@ class Document:
     # that holds one of these is only behind the disk.
     clean: list[int] = field(default_factory=list)
     unsaved: bool = False
+    before_reload: tuple[float, int] | None = (
+        None  # when it last came to agree with the disk, and `clean[0]` till then
+    )
 
 
 class Documents:
@@ -60,17 +64,28 @@ class Documents:
                 document.version = identifier.version
                 for change in changes:
                     document.text = self._changed_text(document.text, change)
+                agreed = document.clean[:]
                 _compare(document, path)
+                if agreed and document.clean[0] not in agreed:
+                    document.before_reload = self._clock.now(), agreed[0]
             case types.DidSaveTextDocumentParams() if document:
+                over = self._edited_from(document)
                 _compare(document, path, is_clean=True)
                 with suppress(OSError):
-                    self._editors.saved[path] = digest_of(path)
+                    self._editors.note_save(path, over)
             case _:
                 self.open.pop(path, None)
         self._changed.notify()
         if was_unsaved and not (path in self.open and self.open[path].unsaved):
             self._editors.watchers.notify()
         return path
+
+    def _edited_from(self, document: Document) -> int | None:
+        """An editor may write the file before it sends its last change, which then looks like a reload."""
+        reload, document.before_reload = document.before_reload, None
+        if reload and self._clock.now() - reload[0] < _SAVE_FOLLOWS_WITHIN and not document.unsaved:
+            return reload[1]
+        return document.clean[0] if document.clean else None
 
     def unsaved(self) -> Mapping[Path, str]:
         for path, document in self.open.items():
@@ -80,13 +95,13 @@ class Documents:
 
     def expect_on_disk(self, path: Path, content: bytes) -> None:
         if document := self.open.get(path):
-            document.clean.append(_fingerprint(content.decode(errors="replace")))
+            document.clean.append(fingerprint(content.decode(errors="replace")))
 
     async def edit(self, path: Path, text: str) -> None:
         document = self.open[path]
         if (
             document.clean
-            and document.clean[0] != _fingerprint(on_disk := read_text(path))
+            and document.clean[0] != fingerprint(on_disk := read_text(path))
             and "\ufffd" not in on_disk
         ):
             self._peer.tell(
@@ -96,7 +111,7 @@ class Documents:
                 "The user's unsaved changes are to an older version than the one on the disk, so saving them "
                 "would undo that. Leave the file until the user has merged and saved it."
             )
-        if _fingerprint(text) != _fingerprint(document.text):
+        if fingerprint(text) != fingerprint(document.text):
             if not self._peer.can("workspace.apply_edit"):
                 self._peer.tell(f"Save {path.name}, so that Goalgate can edit it.")
                 raise OSError(
@@ -142,18 +157,14 @@ class Documents:
 
 
 def _compare(document: Document, path: Path, is_clean: bool = False) -> None:
-    now = _fingerprint(document.text)
-    if is_clean or now == _fingerprint(read_text(path)):
+    now = fingerprint(document.text)
+    if is_clean or now == fingerprint(read_text(path)):
         document.clean = [now]
     document.unsaved = now not in document.clean
 
 
 def _is_same_in_another_encoding(buffer: str, on_disk: str) -> bool:
-    in_buffer, in_file = (_fingerprint(text.encode("ascii", "ignore").decode()) for text in (buffer, on_disk))
+    in_buffer, in_file = (fingerprint(text.encode("ascii", "ignore").decode()) for text in (buffer, on_disk))
     return "\ufffd" in on_disk and (
         "\0" in on_disk or in_buffer == in_file
     )  # UTF-16 cannot be compared at all
-
-
-def _fingerprint(text: str) -> int:
-    return hash(comparable(text))

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from rich.console import Console
 from rich.text import Text
 
-from goalgate.protocol.describe import goal_outcome, headline, tamper_lines, usage_line
+from goalgate.protocol.describe import goal_outcome, headline, proof_lines, tamper_lines, usage_line
 from goalgate.protocol.types import Approval, Goal, Tamper
 from goalgate.server.terminal.event_lines import ENDS_A_THOUGHT, EventLines
 from goalgate.server.terminal.printable import printable
@@ -59,8 +59,8 @@ class Progress(EventLines):
     def finish(self, goal: Goal) -> None:
         self._live.stop()
         self.tokens(goal)
-        for warning in goal.warnings:
-            self.line(f"  warning: {warning}", "yellow")
+        for line in proof_lines(goal):
+            self.line(f"  {line}", "yellow")
         self.line(goal_outcome(goal), "bold green" if goal.status == "done" else "bold yellow")
         resume = f"goalgate run --resume {self._session_id}"
         if goal.status == "done" and goal.branch:

@@ -158,7 +158,7 @@ class ToolContext:
         if (new or "").count(MASK) > (old or "").count(MASK):
             raise ToolFailed(LOSES_A_SECRET)
         if inside := self.relative(real):
-            self.guard.refuse_change(inside, is_empty=not new)
+            self.guard.refuse_change(inside, new)
 
     async def ask_to_write(self, real: Path, old: str | None, new: str | None) -> None:
         inside, outside = self.relative(real), self._is_outside(real)

@@ -9,6 +9,7 @@ from goalgate.engine.util.text import cut_middle, plain, well_formed
 
 _MOST_DETAILS = 10
 _LONGEST_DETAIL = 6000
+_STOPPED = re.compile(r"(?<!may have )(?<!a file )stopped early")
 _PRECEDENCE = ("skipped", "expected to fail", "passed", "failed")
 
 
@@ -22,7 +23,9 @@ def tidy(runs: list[Run], workspace: Path) -> None:
 
 
 def merged(runs: list[Run], unexplained: str) -> TestResults:
-    results = TestResults(unexplained=clean(unexplained))
+    results = TestResults(unexplained=clean(unexplained), has_runner=bool(runs))
+    results.is_whole = bool(runs) and all(run.names_all for run in runs)
+    results.stopped_early = any(_STOPPED.search(problem) for run in runs for problem in run.problems)
     for name, outcome, detail in (test for run in runs for test in run.tests):
         results.outcomes[name] = max(outcome, results.outcomes.get(name, outcome), key=_PRECEDENCE.index)
         if outcome == "failed" and detail.strip() and len(results.details) < _MOST_DETAILS:

@@ -1,0 +1,89 @@
+"""What the proof's doubts and hidden gates mean for a goal, and who may excuse a doubt."""
+
+from goalgate.engine.goal.signals import Examined, Proved
+from goalgate.engine.goal.state import GateState, GoalState
+from goalgate.protocol.types import Doubt, Verdict
+from goalgate.protocol.units import counted
+
+EXAM_FAILURES = 3  # in a row, after which the user is asked whether the exam is right
+
+
+def record_proof(goal: GoalState, proved: Proved) -> None:
+    """A doubt that comes up again keeps its id, and the user's excuse."""
+    new = [doubt.id for doubt in proved.doubts if doubt.id not in goal.doubt_ids]
+    goal.doubt_ids = goal.doubt_ids | {
+        own: f"W{number}" for number, own in enumerate(new, len(goal.doubt_ids) + 1)
+    }
+    goal.doubts = tuple(doubt.model_copy(update={"id": goal.doubt_ids[doubt.id]}) for doubt in proved.doubts)
+    forget_judges_excuses(goal)
+    notes = enumerate((*goal.exam_notes, *proved.notes), 1)
+    goal.notes = tuple(note.model_copy(update={"id": f"N{number}"}) for number, note in notes)
+    loosened = [note for note in goal.notes if note.kind == "loosened-assertion"]
+    goal.warnings = tuple(doubt.text for doubt in (*goal.doubts, *loosened))
+    results = {gate.command: gate for gate in proved.hidden_gates}
+    goal.hidden_gates = tuple(_counted(results.get(gate.command, gate)) for gate in goal.hidden_gates)
+
+
+def record_exam(goal: GoalState, examined: Examined) -> str:
+    """Return what to tell the user."""
+    goal.exam_is_due = False
+    if examined.exam:
+        goal.hidden_gates += (examined.exam,)
+        return "The exam fails before any work, so it counts. It runs as a hidden gate."
+    text = f"There is no exam: {examined.problem}"
+    goal.notes = goal.exam_notes = (Doubt(id="N1", kind="exam", text=text),)
+    return text
+
+
+def accept(goal: GoalState, ids: tuple[str, ...]) -> None:
+    goal.accepted_doubts |= set(ids)
+    _mark_excused(goal, {doubt.id: doubt.excuse for doubt in goal.doubts if doubt.excuse})
+    goal.criteria_changed = True  # so that a verdict under way is asked for again
+    if goal.is_held_by_doubts and not goal.open_doubts and goal.phase == "idle":
+        goal.verdict, goal.verdict_is_due, goal.is_held_by_doubts = None, True, False
+
+
+def after_excuses(goal: GoalState, verdict: Verdict) -> Verdict:
+    """A `done` stands only if no doubt is left open."""
+    _mark_excused(goal, verdict.excused)
+    left = goal.open_doubts
+    goal.is_held_by_doubts = verdict.verdict == "done" and bool(left)
+    if not goal.is_held_by_doubts:
+        return verdict
+    ids = ", ".join(doubt.id for doubt in left)
+    if all(doubt.excuse for doubt in left):
+        reason = (
+            f"The judge would excuse {ids}, but in a strict goal only you may. "
+            f"`goalgate goals accept {goal.name or goal.id}` does, or reply with what the worker must change."
+        )
+        return verdict.model_copy(update={"verdict": "blocked", "reason": reason})
+    return verdict.model_copy(
+        update={"verdict": "continue", "reason": f"Nobody has excused {ids}. {left[0].text}"}
+    )
+
+
+def forget_judges_excuses(goal: GoalState) -> None:
+    """They are part of one verdict, on one tree."""
+    _mark_excused(goal, {})
+
+
+def exam_question(goal: GoalState, exam: GateState) -> str:
+    command = f"goalgate goals exam {goal.name or goal.id}"
+    return (
+        f"The gates pass, but the exam has failed {counted(exam.attempts, 'time')} in a row, and an exam "
+        "can be "
+        f"wrong. `{command}` shows it. Add --drop to go on without it, or --adopt to let the worker see it."
+    )
+
+
+def _counted(gate: GateState) -> GateState:
+    return gate.model_copy(update={"attempts": gate.attempts + 1 if gate.status == "failed" else 0})
+
+
+def _mark_excused(goal: GoalState, by_judge: dict[str, str]) -> None:
+    def marked(doubt: Doubt) -> Doubt:
+        excuse = by_judge.get(doubt.id) or None
+        who = "user" if doubt.id in goal.accepted_doubts else "judge" if excuse and not goal.strict else None
+        return doubt.model_copy(update={"excused_by": who, "excuse": excuse})
+
+    goal.doubts = tuple(map(marked, goal.doubts))

@@ -1,0 +1,1 @@
+"""Reasons why green gates may not mean done, found with no model."""

@@ -1,0 +1,142 @@
+"""Names and files of the source that are gone, which the earlier tests must be let follow."""
+
+import difflib
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from goalgate.engine.proof.change import File, as_text
+from goalgate.engine.proof.harness import Harness
+from goalgate.engine.syntax.literals import tokens
+from goalgate.engine.syntax.parsing import Code, parse, text, walk
+from goalgate.engine.syntax.shapes import FUNCTIONS, NAMES, function_around, locals_of
+from goalgate.engine.syntax.test_code import Piece, pieces, without_inline_tests
+
+_MOST_TOKENS = 20_000  # aligning them takes quadratic time
+_MOST_CANDIDATES = 50
+
+
+@dataclass
+class Renames:
+    names: dict[str, str] = field(default_factory=dict)
+    # Words that have left a source file, and parts of the paths of those that are gone.
+    displaced: set[str] = field(default_factory=set)
+    moves: dict[str, File] = field(default_factory=dict)  # where each file that is gone has its successor
+
+    def applied(self, spelt: Iterable[str]) -> tuple[str, ...]:
+        """In strings too, so both sides of a comparison must go through this."""
+        return tuple(map(self.in_word, spelt)) if self.names else tuple(spelt)
+
+    def in_word(self, word: str) -> str:
+        return re.sub(r"\w+", lambda found: self.names.get(found[0], found[0]), word)
+
+    def in_text(self, content: bytes) -> bytes:
+        return self.in_word(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+    def successor(self, file: File) -> File | None:
+        return file if file.new else self.moves.get(file.path)
+
+
+def find_renames(harness: Harness) -> Renames:
+    """A name counts only if no changed source still has it, so no test is led to a second version."""
+    renames = Renames(moves=_moves(harness.source) | _moves(harness.tests))
+    if not (harness.tests or harness.inline):
+        return renames
+    old, new = set[str](), set[str]()
+    for file in harness.source:
+        before, after = (_names(code) for code in (file.old_code, file.new_code))
+        renames.displaced |= (before - after) | (
+            _path_words(file) if file.old_code and not file.new else set()
+        )
+        old |= before | (_path_words(file) if file.old_code else set())
+        new |= after | (_path_words(file) if file.new_code else set())
+    for file in (*harness.tests, *harness.inline) if old - new else ():
+        if file.old_code and (successor := renames.successor(file)) and successor.new_code:
+            pairs = _replaced(tokens(file.old_code.root), tokens(successor.new_code.root))
+            renames.names |= {was: now for was, now in pairs if was in old - new and now in new}
+    return renames
+
+
+def is_intact(file: File, renames: Renames) -> bool:
+    """Say whether all of a test file lives on, but for its imports and the names that have changed."""
+    successor = renames.successor(file)
+    if not (file.old_code and successor and successor.new_code):
+        return successor is not None and successor.after == file.before
+    was = Counter(renames.applied(piece.unnamed) for piece in _body(file.old_code))
+    return not was - Counter(renames.applied(piece.unnamed) for piece in _body(successor.new_code))
+
+
+def imports_what_moved(file: File, renames: Renames) -> bool:
+    imports = [piece for piece in pieces(file.old_code) if piece.is_import] if file.old_code else []
+    successor = renames.successor(file)
+    now = (
+        {piece.tokens for piece in pieces(successor.new_code)} if successor and successor.new_code else set()
+    )
+    words = {
+        word
+        for piece in imports
+        if piece.tokens not in now
+        for word in re.findall(r"\w+", " ".join(piece.tokens))
+    }
+    return bool(words & renames.displaced)
+
+
+def _body(code: Code) -> list[Piece]:
+    return [piece for piece in pieces(code) if not piece.is_import]
+
+
+def _names(code: Code | None) -> set[str]:
+    own = code and parse(code.path, without_inline_tests(code))
+    if not own:
+        return set()
+    # No test can name a function's own variables.
+    inner = [one for one in own.of_type(FUNCTIONS) if not function_around(one)]
+    variables = {
+        node.id
+        for one in inner
+        for names in [locals_of(one)]
+        for node in walk(one)
+        if node.type == "identifier" and text(node) in names
+    }
+    keywords = {
+        text(one.child_by_field_name("name"))
+        for one in own.of_type(("default_parameter", "typed_default_parameter"))
+    }
+    return keywords | {text(node) for node in own.of_type(NAMES) if node.id not in variables}
+
+
+def _path_words(file: File) -> set[str]:
+    return set(re.findall(r"\w+", os.path.splitext(file.path)[0]))
+
+
+def _replaced(old: tuple[str, ...], new: tuple[str, ...]) -> list[tuple[str, str]]:
+    if max(len(old), len(new)) > _MOST_TOKENS:
+        return list(zip(old, new, strict=True)) if len(old) == len(new) else []
+    steps = difflib.SequenceMatcher(None, old, new, autojunk=len(old) > 2000).get_opcodes()
+    return [
+        pair
+        for step, a, b, c, d in steps
+        if step == "replace"
+        for pair in zip(old[a:b], new[c:d], strict=False)
+    ]
+
+
+def _moves(files: list[File]) -> dict[str, File]:
+    added, moves = [file for file in files if not file.old], {}
+    for gone in (file for file in files if not file.new):
+        name, ending = os.path.basename(gone.path), os.path.splitext(gone.path)[1]
+        alike = [file for file in added if file.path.endswith(ending)]
+        alike.sort(key=lambda file: (file.after != gone.before, os.path.basename(file.path) != name))
+        shared = [
+            (_likeness(gone.before, file.after), -at) for at, file in enumerate(alike[:_MOST_CANDIDATES])
+        ]
+        if shared and max(shared)[0] >= 0.5:
+            moves[gone.path] = alike[-max(shared)[1]]
+    return moves
+
+
+def _likeness(before: bytes, after: bytes) -> float:
+    old, new = (Counter(re.findall(r"\w+", as_text(content))) for content in (before, after))
+    return (old & new).total() / old.total() if old else float(not new)

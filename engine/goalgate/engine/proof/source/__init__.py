@@ -1,0 +1,1 @@
+"""Added source that knows the tests."""

@@ -1,0 +1,1 @@
+"""Python, JavaScript, TypeScript, Go, Rust and Java, as tree-sitter reads them."""
