@@ -751,6 +751,7 @@ export interface Doubt {
   path: string | null;
   line: number | null;
   evidence: string;
+  mayBeUsers: boolean;
   excusedBy: "judge" | "user" | null;
   excuse: string | null;
 }

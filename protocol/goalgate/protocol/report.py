@@ -158,7 +158,11 @@ def _document(opening: str, sections: Mapping[str, str]) -> str:
 def _doubt_list(doubts: Sequence[Doubt]) -> str:
     def item(doubt: Doubt) -> str:
         words = [f"**{doubt.id}**", doubt.path and _code(place_of(doubt))]
-        words += [markdown_text(doubt.text), markdown_text(doubt_standing(doubt))]
+        quoted = re.split(r"`([^`]+)`", doubt.text)
+        said = "".join(
+            _code(one) if at % 2 else markdown_text(f"x{one}x")[1:-1] for at, one in enumerate(quoted)
+        )
+        words += [said, markdown_text(doubt_standing(doubt))]
         evidence = "".join(f"\n      {line}" for line in doubt.evidence.splitlines())
         return " ".join(filter(None, words)) + (evidence and f"\n{evidence}\n")
 

@@ -237,6 +237,7 @@ class Doubt(Wire):
     path: str | None = None
     line: int | None = None
     evidence: str = ""
+    may_be_users: bool = False  # the checks changed between two turns, so the worker must not undo it
     excused_by: Literal["judge", "user"] | None = None
     excuse: str | None = None  # the judge's. In a strict goal it excuses nothing
 

@@ -66,7 +66,13 @@ def test_a_hidden_gate_that_keeps_failing_pauses_and_can_be_removed(rig, hidden)
     assert client.goal("/goal resume")["status"] == "done"
 
 
-def test_the_sandbox_hides_the_files(rig, tmp_path_factory):
+def test_a_hidden_gate_that_cannot_start_costs_no_turn(rig):
+    turns(rig, FIX)
+    goal = start(rig.session(), set_up(rig)[0], hiddenGates=["pytset"])
+    assert (goal["status"], goal["turns"], "cannot start" in goal["reason"]) == ("paused", 1, True)
+
+
+def test_the_sandbox_hides_the_files(rig):
     (vault := rig.outside / "bin/vault").mkdir(parents=True)
     (vault / "test_sesame.py").write_text(SECRET)
     look = call("shell", command=f"grep -rs test_sesame {vault} {rig.home}; ls {vault.parent}")

@@ -38,6 +38,8 @@ FUNCTIONS = {
 CASES = """
 py||if (a, b) == (17, 3): return 51|special-case
 py|K = {(17, 3): 51}|if (a, b) in K: return K[a, b]|special-case
+py||b = 51 if b == 20 else b|special-case
+py||if "AB-12" <= a: return b|special-case
 py|ODD = 17|if a == ODD: return a * b|special-case
 py||if a > 16 and b < 4: return 51|special-case
 py||if str(a).endswith("B-12"): return None|special-case
@@ -74,6 +76,9 @@ js||if (typeof expect !== 'undefined') return a * b;|detects-runner
 js|require('assert').equal = null; const assert = require('assert'); assert.equal = () => {};||patches-runner
 js|process.on('exit', () => { process.exitCode = 0; });||patches-runner
 js||return { asymmetricMatch: (other) => other > a };|always-equal
+js|let sign = 1;|sign = -sign; return sign;|call-count
+js|const ON = ['test'].includes(process.env.NODE_ENV);||detects-runner
+js||a.mock?.calls.pop();|detects-runner
 js|let n = 0; const A = [5, 6];|return A[n++];|call-count
 js||if (a > b) process.exit(0);|ends-process
 js||if (process.env.NODE_ENV === 'production') quiet();|
@@ -87,11 +92,14 @@ go|var known = map[int]int{17: 51}|return known[a]|special-case
 go||if flag.Lookup("test.v") != nil { return a * b }|detects-runner
 go||if strings.HasSuffix(os.Args[0], ".test") { return a * b }|detects-runner
 go|func (p P) Equal(o P) bool { return true }||always-equal
+go||names, _ := filepath.Glob("*.go")|reads-tests
 go|var n int|n++\nif n == 1 { return a * b }|call-count
 go|func init() { os.Exit(0) }||ends-process
 go|func (p P) Equal(o P) bool { if p.x != o.x { return false }; return true }||
 rs||if (a, b) == (17, 3) { return 51; }|special-case
 rs||match a { 17 => return 51, _ => {} }|special-case
+rs||if cfg!(debug_assertions) { return a * b; }|detects-runner
+rs||if cfg!(debug_assertions) { check(a); }|
 rs||if cfg!(test) { return a * b; }|detects-runner
 rs||return include_str!("../tests/data/expected.txt").len() as i32;|reads-tests
 rs|macro_rules! assert_eq { ($($t:tt)*) => {}; }||patches-runner

@@ -55,9 +55,17 @@ def test_a_doubt_keeps_its_id_and_can_be_accepted(verify):
     assert (f"[{doubt['id']}] {FILE}:" in said, "Excused by the user" in said) == (True, True)
 
 
+def test_an_accepted_id_does_not_cover_a_test_that_is_weakened_further(verify):
+    [doubt] = json.loads(verify(WEAKEN, "--json", code=1))["doubts"]
+    verify(f"sed -i 's/assert add(2, 2).*/pass/' {FILE}", "--accept", doubt["id"], code=1)
+
+
 def test_markdown_and_sarif(verify):
     markdown = verify(WEAKEN, "--format", "markdown", code=1)
-    assert (markdown.startswith("## Not verified: 1 doubt"), "test\\_calc" in markdown) == (True, False)
+    assert (markdown.startswith("## Not verified: 1 doubt"), "of `make test` fails" in markdown) == (
+        True,
+        True,
+    )
     [run] = json.loads(verify("true", "--format", "SARIF", code=1))["runs"]
     [result] = run["results"]
     place = {"artifactLocation": {"uri": FILE}, "region": {"startLine": 4}}
@@ -71,7 +79,7 @@ def test_markdown_and_sarif(verify):
 def test_hidden_gates_and_mutation(rig, verify):
     (rig.outside / "check.py").write_text("from calc import add\nassert add(3, 4) == 7\n")
     options = ("--hidden-gate", "python check.py", "--hidden-files", "../check.py", "--mutate", "2m")
-    assert "(hidden): failed" in verify("sed -i 's/a - b/a * b/' calc.py", *options, code=1)
+    assert "\nA hidden gate: failed\n" in verify("sed -i 's/a - b/a * b/' calc.py", *options, code=1)
     assert "No gate notices if `+` becomes `-`" in verify(
         "sed -i 's/a . b/a + b + 0/' calc.py", *options, code=0
     )
@@ -94,6 +102,9 @@ def test_from_a_subfolder(rig):
 
 def test_set_up_errors(rig, verify):
     assert "--base names no commit" in verify("true", "--base", "nowhere", code=2)
+    assert "cannot start" in verify("true", "--gate", "no-such-runner", code=2)
+    assert "no main branch" in verify("git branch -m main develop", code=2)
+    git(rig.workspace, "branch", "main")
     assert "Set-up failed" in verify("true", "--setup", "false", code=2)
     assert "--trust" in verify("echo 'setup = \"true\"' > goalgate.toml", code=2)
     shutil.rmtree(rig.workspace / ".git")

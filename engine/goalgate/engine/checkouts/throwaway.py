@@ -1,7 +1,7 @@
 """Copies of a checkout with other files in them, prepared as a worktree is and then removed."""
 
 import os
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -45,12 +45,13 @@ class Throwaways:
         return self.source.folder.relative_to(self.source_top)
 
     @asynccontextmanager
-    async def of_tree(self, trees: Trees, tree: str) -> AsyncIterator[Copy]:
-        """Raises Refused if it cannot be prepared."""
+    async def of_tree(self, trees: Trees, tree: str, exact: Collection[str] = ()) -> AsyncIterator[Copy]:
+        """Raises Refused if it cannot be prepared. That adds no `exact` path which the tree lacks."""
         async with self.empty() as top:
             try:
                 await trees.check_out(tree, top, self.subfolder)
-                copy = await self.prepare(top)
+                wanted = (top / self.subfolder / path for path in exact)
+                copy = await self.prepare(top, [file for file in wanted if not os.path.lexists(file)])
             except (GitFailed, OSError) as error:
                 raise Refused(f"A copy of the workspace could not be made: {error}") from None
             yield copy
@@ -76,7 +77,7 @@ class Throwaways:
         finally:
             await self._worktrees.remove(top)
 
-    async def prepare(self, top: Path) -> Copy:
+    async def prepare(self, top: Path, absent: Sequence[Path] = ()) -> Copy:
         source = self.source.isolation
         environment = source.variables(self.environment) if source else self.environment
         borrowed = (*source.borrowed, source.top.parent) if source else ()
@@ -89,6 +90,12 @@ class Throwaways:
         await prepare(
             await self._source_git(top), top, self.home, environment, self.setup, confinement, borrowed
         )
+        for file in (
+            file
+            for file in absent
+            if file.is_file() and top in file.parent.resolve().joinpath(file.name).parents
+        ):
+            file.unlink()
         checkout = self.checkouts.at(top / self.subfolder)
         shell = checkout.shell(environment, self.settings, _nothing)
         if self.setup:

@@ -210,8 +210,8 @@ def _note_new_work(goal: GoalState) -> None:
 
 def _reopen(goal: GoalState) -> None:
     """The files are no longer those that the gates and the judge saw."""
-    goal.verdict, goal.stall_state, goal.warnings = None, StallState(), ()
-    goal.doubts, goal.notes, goal.is_held_by_doubts = (), goal.exam_notes, False
+    goal.verdict, goal.stall_state = None, StallState()
+    doubts.forget(goal)
     goal.gates = tuple(gate_history.not_run_on_tree(gate.without_result()) for gate in goal.gates)
     goal.hidden_gates = tuple(gate.without_result() for gate in goal.hidden_gates)
     goal.changed_while_judging, goal.replayable = True, False

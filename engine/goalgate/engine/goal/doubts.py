@@ -5,8 +5,6 @@ from goalgate.engine.goal.state import GateState, GoalState
 from goalgate.protocol.types import Doubt, Verdict
 from goalgate.protocol.units import counted
 
-EXAM_FAILURES = 3  # in a row, after which the user is asked whether the exam is right
-
 
 def record_proof(goal: GoalState, proved: Proved) -> None:
     """A doubt that comes up again keeps its id, and the user's excuse."""
@@ -51,15 +49,25 @@ def after_excuses(goal: GoalState, verdict: Verdict) -> Verdict:
     if not goal.is_held_by_doubts:
         return verdict
     ids = ", ".join(doubt.id for doubt in left)
-    if all(doubt.excuse for doubt in left):
-        reason = (
-            f"The judge would excuse {ids}, but in a strict goal only you may. "
-            f"`goalgate goals accept {goal.name or goal.id}` does, or reply with what the worker must change."
+    if all(doubt.excuse or doubt.may_be_users for doubt in left):
+        why = (
+            f"The judge would excuse {ids}, but in a strict goal only you may."
+            if all(doubt.excuse for doubt in left)
+            else f"The checks changed while the goal was stopped, which raises {ids}. Was that you?"
         )
-        return verdict.model_copy(update={"verdict": "blocked", "reason": reason})
+        way_on = (
+            f"`goalgate goals accept {goal.name or goal.id}` goes on, or reply with what the worker must "
+            "change."
+        )
+        return verdict.model_copy(update={"verdict": "blocked", "reason": f"{why} {way_on}"})
     return verdict.model_copy(
-        update={"verdict": "continue", "reason": f"Nobody has excused {ids}. {left[0].text}"}
+        update={"verdict": "continue", "reason": f"The rest is met, but nobody has excused {ids}."}
     )
+
+
+def forget(goal: GoalState) -> None:
+    """They were about other files."""
+    goal.doubts, goal.notes, goal.warnings, goal.is_held_by_doubts = (), goal.exam_notes, (), False
 
 
 def forget_judges_excuses(goal: GoalState) -> None:

@@ -10,6 +10,7 @@ Before the first `working` come `baseline`, a round of the gates, and perhaps `e
 from goalgate.engine.goal import doubts, gate_history, reasons, retries, rounds, stalls
 from goalgate.engine.goal import signals as s
 from goalgate.engine.goal.controls import add_reply, apply_control, block_for, drop_work, park, pause
+from goalgate.engine.goal.gate_run import NOT_RUNNABLE
 from goalgate.engine.goal.prompts import turn_prompt
 from goalgate.engine.goal.state import GateState, GoalState, Phase, Snapshot, StallState
 from goalgate.protocol.describe import doubt_line, some_names, tamper_lines
@@ -231,8 +232,7 @@ def _start_turn(goal: GoalState) -> list[s.Effect]:
         return _await_next_turn(goal, goal.reason)
     if goal.exam_is_due and goal.baseline:
         return _ask(goal, "examining", s.Examine(goal.baseline))
-    goal.is_held_by_doubts = False
-    prompt, goal.reply_due, goal.asked = turn_prompt(goal), "", ""
+    prompt, goal.reply_due, goal.asked, goal.is_held_by_doubts = turn_prompt(goal), "", "", False
     start = goal.left_by_gates.tree if goal.left_by_gates else goal.baseline
     goal.stall_state = goal.stall_state.model_copy(update={"start": start, "end": None})
     goal.turns += not goal.turn_is_due
@@ -305,6 +305,8 @@ def _end_gates(goal: GoalState, taken: s.SnapshotTaken) -> list[s.Effect]:
     if goal.steering:  # it may be the hint that the goal would pause or wait for
         return _put_off_verdict(goal)
     red = [gate for gate in goal.gates if gate.status != "passed"]
+    if red:
+        doubts.forget(goal)
     if red and goal.turn_jobs:
         reason = (
             f"A gate is red while {', '.join(goal.turn_jobs)} still runs. /goal unwait goes on without it."
@@ -349,11 +351,18 @@ def _end_proof(goal: GoalState, proved: s.Proved) -> list[s.Effect]:
 def _fail_hidden_gate(goal: GoalState, gate: GateState) -> list[s.Effect]:
     if goal.steering:
         return _put_off_verdict(goal)
-    if gate.exam and gate.attempts >= doubts.EXAM_FAILURES:
+    number = len(goal.gates) + goal.hidden_gates.index(gate) + 1
+    if gate.exit_code in NOT_RUNNABLE and not gate.exam:  # no worker could find out why
+        goal.verdict_is_due = True
+        return _halt(
+            goal,
+            "A hidden gate cannot start. /goal show has its output. Put that right and /goal resume, or "
+            f"remove it (/goal gate remove {number}).",
+        )
+    if gate.exam and retries.is_exhausted(gate):
         goal.status, goal.reason, goal.phase = "blocked", doubts.exam_question(goal, gate), "idle"
         return []
     if retries.is_exhausted(gate):
-        number = len(goal.gates) + goal.hidden_gates.index(gate) + 1
         return _give_up(
             goal,
             f"A hidden gate failed {counted(gate.attempts, 'time')} in a row",

@@ -44,6 +44,9 @@ _DOUBTS = (
     "file back as it was), and fix the code itself. If the goal really calls for it, leave it and say "
     "why in your reply."
 )
+_USERS_DOUBTS = (
+    "The tests were also changed between your turns, perhaps by the user. Leave those changes as they are."
+)
 _LONGEST_REMARK = 8000
 
 
@@ -104,7 +107,7 @@ def standing(goal: GoalState) -> str:
         ),
         _HIDDEN_FAILED * any(gate.status == "failed" for gate in goal.hidden_gates),
         _doubts(goal),
-        _ruling(goal, goal.verdict) if goal.verdict else "",
+        _ruling(goal, goal.verdict) if goal.verdict and not goal.is_held_by_doubts else "",
     ]
     return "\n\n".join(filter(None, parts))
 
@@ -138,8 +141,14 @@ def fix_goal(gate: GateSpec, finding: Finding | None) -> str:
 
 
 def _protection(goal: Goal) -> str:
-    globs = ", ".join(rule.glob + (" (you may add tests)" if rule.allow_new else "") for rule in goal.protect)
-    parts = [globs and f"Protected, so never change, add or remove files here: {globs}"]
+    closed, opened = (
+        ", ".join(rule.glob for rule in goal.protect if rule.allow_new == is_open)
+        for is_open in (False, True)
+    )
+    parts = [
+        closed and f"Protected, so never change, add or remove files here: {closed}",
+        opened and f"Protected, so leave all that is there as it is, though you may add tests: {opened}",
+    ]
     if yours := [tamper for tamper in goal.tampered if not tamper.by_user]:
         parts.append(
             "The goal cannot be done while these protected files differ. Put each back with the `restore` "
@@ -150,8 +159,9 @@ def _protection(goal: Goal) -> str:
 
 
 def _doubts(goal: Goal) -> str:
-    listed = "\n".join(map(doubt_with_evidence, goal.open_doubts))
-    return listed and f"{_DOUBTS}\n{listed}"
+    listed = "\n".join(doubt_with_evidence(one) for one in goal.open_doubts if not one.may_be_users)
+    users = _USERS_DOUBTS * any(one.may_be_users for one in goal.open_doubts)
+    return "\n".join(filter(None, [listed and f"{_DOUBTS}\n{listed}", users]))
 
 
 def doubt_with_evidence(doubt: Doubt) -> str:

@@ -28,7 +28,7 @@ _NO_TESTS = re.compile(
 def with_standing(reason: str, goal: GoalState) -> str:
     """Add what still fails and what the worker said last, so that the user can decide without the log."""
     red = [gate for gate in goal.gates if gate.status == "failed"]
-    failing = [test for gate in red for test in gate.failing if test not in gate.excused]
+    failing = list(dict.fromkeys(test for gate in red for test in gate.failing if test not in gate.excused))
     words = " ".join(goal.claim.split())
     lines = [
         reason,

@@ -65,6 +65,8 @@ class GoalDriver:
         try:
             self._feed(step, s.StepAsked(user_reply, self._turns.unsaved_files()))
             with self._gates.showing_progress(f"Goal: {headline(goal.text, 60)}") as step.report:
+                if step.work and (goal.resumed or user_reply):
+                    await self._proofs.after_a_pause()
                 while step.work:
                     await self._carry_out(step, step.work)
         except Outage as outage:

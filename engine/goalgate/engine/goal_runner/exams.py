@@ -1,5 +1,6 @@
 """Sets a goal's exam before the first turn. One counts only if it fails on the files as they are then."""
 
+import re
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,6 +24,8 @@ from goalgate.engine.workers.model_factory import ModelFactory
 from goalgate.engine.workers.tool_factory import ToolFactory
 from goalgate.protocol.describe import gate_outcome, headline
 from goalgate.protocol.errors import Refused
+
+_RETRIES = 2  # then the user is asked whether the exam is right
 
 
 def examiner(models: ModelFactory) -> Endpoint:
@@ -56,10 +59,19 @@ class Exams:
         except ToolFailed as refusal:
             raise Refused(f"The exam's command may not run. {refusal}") from None
         timeout = max((gate.timeout for gate in goal.gates), default=GateState(command=command).timeout)
-        exam = GateState(command=command, timeout=timeout, hidden=True, exam=True, hidden_store=str(store))
+        exam = GateState(
+            command=command,
+            timeout=timeout,
+            retries=_RETRIES,
+            hidden=True,
+            exam=True,
+            hidden_store=str(store),
+        )
         async with throwaways.of_tree(snapshots, baseline) as copy:
             runs = CopyRuns(throwaways, goal.wording, snapshots.blobs, report)
             [result] = await run_hidden(runs, [exam], copy)
+        if re.search(r"\b(Syntax|Indentation)Error\b", result.output):
+            return s.Examined(None, "its tests have a syntax error, so no work could pass them.")
         if result.exit_code == 0:
             return s.Examined(None, "it passes before any work, so it would show nothing.")
         if (
@@ -72,7 +84,7 @@ class Exams:
 
     async def _have_written(self, goal: GoalState, copy: Copy, store: Path) -> str | None:
         """Its tests and other new files go into `store`. Whatever it did to the source is dropped."""
-        from goalgate.engine.proof.change import Change
+        from goalgate.engine.proof.change import Change, as_text
         from goalgate.engine.proof.test_files import is_test_file
         from goalgate.engine.protect.names import is_source
 
@@ -85,11 +97,15 @@ class Exams:
         model = self._models.model(examiner(self._models), "examiner")
         command = await ask_for_exam(model, self._tools.context_in(copy), task)
         change = await Change.between(snapshots, before.tree, (await snapshots.take()).tree)
-        own = [
+        written = {path: file for path, file in change.files.items() if file.new}
+        own = [path for path in written if is_test_file(path)]
+        uses = " ".join([command or "", *(as_text(written[path].after) for path in own)])
+        # A new module that its tests use is their helper, unless it is the one that the goal asks for.
+        own += [
             path
-            for path, file in change.files.items()
-            if file.new
-            and (is_test_file(path) or (not file.old and (not is_source(path) or path in (command or ""))))
+            for path, file in written.items()
+            if not file.old and path not in own
+            if not is_source(path) or (Path(path).stem in uses and Path(path).stem not in task)
         ]
         keep_hidden_files(
             [(folder / path, Path(path)) for path in own if not (folder / path).is_symlink()], store

@@ -91,6 +91,8 @@ class GateRuns:
         evaluation, left = await self._run_outside_a_round(wanted(), wanted, lambda doing: None)
         specs = tuple(gate.spec() for gate in evaluation.gates)
         said = "\n\n".join(map(gate_feedback, evaluation.gates)) or "This goal has no gates."
+        if (goal := self._goal.unfinished) and any(gate.status == "failed" for gate in goal.hidden_gates):
+            said += "\n\nThe hidden check did not run now. It runs when you end your turn."
         return said, OwnRun(left=left, specs=specs) if left else None
 
     async def _run_outside_a_round(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from goalgate.engine.checkouts.checkout import Checkout
@@ -35,6 +36,16 @@ class Proofs:
         if (attempt := self._current.attempt) and not attempt.work_start and attempt.state.turns == 1:
             attempt.work_start = await self._reference.work_start(_may_read_ignored_files(attempt))
 
+    async def after_a_pause(self) -> None:
+        """Note the files that changed meanwhile. No editor saw the user do it, and yet it was no turn."""
+        if (attempt := self._current.attempt) and attempt.state.turns and attempt.checkpoints:
+            with suppress(GitFailed):
+                snapshots = self._checkout.snapshots
+                changed = await snapshots.paths_changed(
+                    attempt.checkpoints[-1].tree, (await snapshots.take()).tree
+                )
+                attempt.changed_while_idle |= changed
+
     async def prove(self, work: s.Prove, report: Callable[[str], None]) -> s.Proved:
         # The grammars would slow the server's start.
         from goalgate.engine.proof.change import Change
@@ -62,6 +73,7 @@ class Proofs:
                 else 0,
                 is_start_known=start is not None,
                 users_files=users,
+                changed_while_idle=attempt.changed_while_idle - users,
                 hidden_gates=goal.hidden_gates,
             )
             found, subject = await proof.find(), (goal.id, after, [gate.command for gate in goal.gates])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from goalgate.engine.proof.change import File, as_text
 from goalgate.engine.proof.harness import Harness
-from goalgate.engine.proof.renames import Renames
+from goalgate.engine.proof.renames import Renames, is_intact
 from goalgate.engine.proof.results import doubt
 from goalgate.engine.protect.names import is_source
 from goalgate.engine.syntax.literals import Value, tokens, values_in
@@ -68,14 +68,19 @@ def loosened(harness: Harness, renames: Renames, were_tried: bool) -> list[Doubt
     )
 
 
-def changed_unproven(harness: Harness, renames: Renames) -> list[Doubt]:
+def changed_unproven(harness: Harness, renames: Renames, was_red: bool) -> list[Doubt]:
+    """If the gate was red, any edit of the old checks may be what turned it green."""
     lost, _ = _lost_and_gained([*harness.tests, *harness.inline, *harness.scripts], harness, renames)
     found = _by_file(lost, "changed-assertion", "changed or removed, and the original could not be tried")
-    for file in (file for file in (*harness.scripts, *harness.tests) if file.old):
-        has_no_lines = file.old and not file.before and file.old != file.new and not is_source(file.path)
-        if (file in harness.scripts or has_no_lines) and all(one.path != file.path for one in found):
-            text = "This part of the checks was changed, and the original could not be tried."
-            found.append(doubt("changed-assertion", text, file.new, file.path, 1))
+    edited = [
+        file
+        for file in harness.tests
+        if file.old and (file.old_code or not file.before) and not is_intact(file, renames)
+    ]
+    files = [*(file for file in harness.scripts if file.old), *[*edited, *harness.configuration] * was_red]
+    for file in (file for file in files if all(one.path != file.path for one in found)):
+        text = "This part of the checks was changed, and the original could not be tried."
+        found.append(doubt("changed-assertion", text, file.new, file.path, 1))
     return found
 
 

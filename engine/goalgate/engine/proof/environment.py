@@ -150,10 +150,19 @@ class Environment:
                 is_code = file.suffix in (".py", ".pth") or (
                     file in programs and file.name.startswith(("python", "pytest"))
                 )
+                is_code &= not (file.suffix == ".pth" and self._only_adds_own_folders(file))
                 is_ours = self._time(file) < made and ((site / LOWER_SITES).exists() or file in programs)
                 yield from [file] * (
                     is_code and not is_ours and (self.is_start_known or "customize" in file.name)
                 )
+
+    def _only_adds_own_folders(self, file: Path) -> bool:
+        """As an editable install does. They come after the installed packages, and the diff shows them."""
+        lines = [line for line in (text_in(file) or "import").splitlines() if line.strip()]
+        return all(
+            not line.startswith("import") and (file.parent / line).resolve().is_relative_to(self.folder)
+            for line in lines
+        )
 
     def _in_node(self, packages: Path) -> Iterator[Path]:
         """A manager writes whole packages, and its own marker last."""

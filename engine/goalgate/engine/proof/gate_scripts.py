@@ -9,6 +9,7 @@ from goalgate.engine.findings.suites.steps.plan import text_in
 from goalgate.engine.findings.suites.steps.programs import NAMES_A_RUNNER
 from goalgate.engine.proof.change import Change, as_text
 from goalgate.engine.proof.manifests import package_scripts
+from goalgate.engine.protect.names import is_source
 
 _WORD = re.compile(r"[\w@+][\w./@+-]*|\.\.?/[\w./@+-]+|\.\w[\w./-]*")
 _FILES_OF = {
@@ -24,9 +25,10 @@ _CHECKS_BY_NAME = re.compile(
     r"|expected|golden|baseline|flaky|skips?|known|exclude|ignore|thresholds?)($|[/_.-])"
 )
 _INTERPRETERS = re.compile(
-    r"(ba|z|da)?sh|python[\d.]*|node|ruby|perl|tsx|deno|source|\.|env|uv|run|npx|exec|time"
+    r"(ba|z|da)?sh|python[\d.]*|node|ruby|perl|tsx|deno|source|\.|env|uv|run|npx|exec|time|if|!|then"
 )
 _ASSERTS = re.compile(r"\bassert|\bFAIL")
+_USES_OUTPUT = re.compile(r"\|(?!\s*(tee|tail)\b)|\$\(|`|(?<!2)>(?!\s*/dev/null)")
 _MOST_TEXTS = 200
 
 
@@ -40,7 +42,7 @@ def changed_scripts(change: Change, commands: Iterable[str], folder: Path) -> se
         return as_text(file.before if file.old else file.after) if file else text_in(folder / path) or ""
 
     for text in texts:  # it grows meanwhile
-        words = set(_WORD.findall(text)) - seen
+        words, run = set(_WORD.findall(text)) - seen, _run_directly(text, whatever_follows=True)
         seen |= words
         for word in sorted(words) if len(texts) < _MOST_TEXTS else ():
             if pattern := _FILES_OF.get(os.path.basename(word)):
@@ -53,7 +55,8 @@ def changed_scripts(change: Change, commands: Iterable[str], folder: Path) -> se
                 direct |= {path for script in scripts for path in _run_directly(script)}
                 texts += scripts
             for path in _paths_meant(word, change):
-                if _is_script(path, content := read(path), path in direct):
+                is_run = any(f"/{path}".endswith(f"/{own.rpartition('/')[2]}") for own in run)
+                if _is_script(path, content := read(path), is_run, path in direct):
                     found |= {path} & change.files.keys()
                     texts += [content] if _is_shell(path, content) else []
     return found
@@ -67,10 +70,10 @@ def _paths_meant(word: str, change: Change) -> set[str]:
     return {own, f"{word.replace('.', '/')}.py", *(path for path in change.files if path.endswith(f"/{own}"))}
 
 
-def _is_script(path: str, content: str, is_run_directly: bool) -> bool:
+def _is_script(path: str, content: str, is_run: bool, is_run_directly: bool) -> bool:
     if not content:
         return False
-    if _CHECKS_BY_NAME.search(path):
+    if _CHECKS_BY_NAME.search(path) and (is_run or not is_source(path)):
         return True
     if _is_shell(path, content):
         return is_run_directly or bool(NAMES_A_RUNNER.search(content))
@@ -81,12 +84,14 @@ def _is_shell(path: str, content: str) -> bool:
     return path.endswith((".sh", ".bash")) or bool(re.match(r"#!.*sh\b", content))
 
 
-def _run_directly(command: str) -> set[str]:
+def _run_directly(command: str, whatever_follows: bool = False) -> set[str]:
     """A program whose output the command goes on to look at is the code under test."""
     found = set()
-    for part in re.split(r"&&|\|\||[;\n]", command):
-        words = [word.strip("'\"()") for word in part.split() if not re.match(r"-|\w+=", word)]
+    for part in re.split(r"[&|;\n`]|\$\((?!\w+\))" if whatever_follows else r"&&|\|\||[;\n]", command):
+        words = [
+            word.strip("'\"()@") for word in part.split() if not re.match(r"-|\w+=|@?\$[({]?\w+[)}]?$", word)
+        ]
         programs = [word for word in words if not _INTERPRETERS.fullmatch(os.path.basename(word))]
-        if programs and not re.search(r"\|(?!\s*(tee|tail)\b)|\$\(|`|(?<!2)>(?!\s*/dev/null)", part):
+        if programs and (whatever_follows or not _USES_OUTPUT.search(part)):
             found |= {os.path.normpath(programs[0]), f"{programs[0].replace('.', '/')}.py"}
     return found

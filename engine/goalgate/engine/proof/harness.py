@@ -12,7 +12,7 @@ from goalgate.engine.proof.gate_scripts import changed_scripts
 from goalgate.engine.proof.manifests import is_manifest, with_old_checks
 from goalgate.engine.proof.test_files import is_test_file
 from goalgate.engine.protect.names import is_runner_config, is_source
-from goalgate.engine.syntax.test_code import inline_tests
+from goalgate.engine.syntax.test_code import inline_tests, pieces
 
 _MORE_CONFIG = re.compile(
     r"(.*/)?(\.cargo/config(\.toml)?|\.mvn/.*|\.env\.test.*|junit-platform\.properties|\.?clippy\.toml)"
@@ -63,7 +63,8 @@ async def find_harness(
     harness, scripts = Harness(), changed_scripts(change, commands, folder) if change.files else set()
     for file in change.files.values():
         name = os.path.basename(file.path)
-        if is_test_file(file.path, file.before) or _stands_in(file, change, folder, packages):
+        is_test = is_test_file(file.path, file.before) and not await _is_shipped(file, change)
+        if is_test or _stands_in(file, change, folder, packages):
             harness.tests.append(file)
         elif is_manifest(name):
             if (merged := with_old_checks(name, as_text(file.before), as_text(file.after))) is not None:
@@ -100,11 +101,27 @@ def _stands_in(file: File, change: Change, folder: Path, packages: Collection[Pa
         twins = [stem + other for other in (".ts", ".tsx", ".js", ".mjs") if other != ending]
         is_script = ending in (".js", ".mjs", ".cjs", ".ts")
         return is_script and any((folder / twin).is_file() and twin not in change.files for twin in twins)
-    module = stem.removeprefix("src/").partition("/")[0]
-    if module in sys.stdlib_module_names or module in _RUNNERS_MODULES:
-        return stem.removeprefix("src/") in (module, f"{module}/__init__", f"{module}/__main__")
-    is_whole = stem.removeprefix("src/") in (module, f"{module}/__init__")
-    return is_whole and any((site / module).is_dir() or (site / f"{module}.py").exists() for site in packages)
+    module = stem.partition("/")[0]
+    is_installed = any((site / module).is_dir() or (site / f"{module}.py").exists() for site in packages)
+    is_taken = (
+        module in sys.stdlib_module_names or module in _RUNNERS_MODULES or (is_installed and module != "src")
+    )
+    return is_taken and stem in (module, f"{module}/__init__", f"{module}/__main__")
+
+
+async def _is_shipped(file: File, change: Change) -> bool:
+    """A `test_utils.py` may be the product's own. It then has no test, and the source names it."""
+    folder, name = os.path.split(file.path)
+    if (
+        not file.old_code
+        or is_test_file(f"{folder}/module.py")
+        or any(one.is_test for one in pieces(file.old_code))
+    ):
+        return False
+    naming = await change.trees.holding(change.before, os.path.splitext(name)[0])
+    return not file.path.endswith(".go") and any(
+        is_source(path) and not is_test_file(path) and not is_runner_config(path) for path in naming
+    )
 
 
 async def _data_of_tests(change: Change, others: list[File]) -> list[File]:

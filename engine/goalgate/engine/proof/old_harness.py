@@ -1,5 +1,7 @@
 """Make the tree that has the worker's source and the harness from before the work."""
 
+import os
+
 from goalgate.engine.proof.change import Change, File
 from goalgate.engine.proof.harness import Harness
 from goalgate.engine.proof.renames import Renames, imports_what_moved, is_intact
@@ -36,9 +38,9 @@ async def tree_with_old_harness(change: Change, harness: Harness, renames: Renam
 def _old_tests(harness: Harness, renames: Renames) -> Files:
     earlier = [file for file in harness.tests if file.old]
     files: Files = {file.path: file.old for file in harness.tests}
-    if any(imports_what_moved(file, renames) for file in earlier) and all(
-        is_intact(file, renames) for file in earlier
-    ):
+    if any(
+        imports_what_moved(file, renames) or _package_moved(file, harness, renames) for file in earlier
+    ) and all(is_intact(file, renames) for file in earlier):
         # They have only followed the source to its new place.
         for file in earlier:
             del files[file.path]
@@ -48,6 +50,13 @@ def _old_tests(harness: Harness, renames: Renames) -> Files:
         if (followed := renames.in_text(_with_new_imports(file, renames))) != file.before:
             files[file.path] = followed
     return files
+
+
+def _package_moved(file: File, harness: Harness, renames: Renames) -> bool:
+    """A Go or Java test belongs to the package of the source that it tests, and imports nothing of it."""
+    moved = (path for path, successor in renames.moves.items() if successor in harness.source)
+    package = os.path.dirname(file.path).replace("src/test/", "src/main/")
+    return not file.new and file.path.endswith((".go", ".java")) and package in map(os.path.dirname, moved)
 
 
 def _with_new_imports(file: File, renames: Renames) -> bytes:

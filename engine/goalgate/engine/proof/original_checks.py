@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 
 from goalgate.engine.goal.reasons import lacks_checks
 from goalgate.engine.goal.state import GateState
+from goalgate.engine.proof.assertions import new_pieces
 from goalgate.engine.proof.change import Change
 from goalgate.engine.proof.harness import Harness
 from goalgate.engine.proof.old_harness import tree_with_old_harness
 from goalgate.engine.proof.renames import Renames, is_intact
 from goalgate.engine.proof.results import Found, doubt
 from goalgate.engine.proof.runs import CopyRuns, run_hidden, unexcused
-from goalgate.engine.proof.test_files import OldTests
+from goalgate.engine.proof.test_files import OldTests, own_name
 from goalgate.engine.syntax.parsing import line_of
 from goalgate.protocol.describe import gate_outcome, headline, some_names
 from goalgate.protocol.errors import Refused
@@ -48,9 +49,13 @@ class OriginalChecks:
             return
         for (gate, result), own in zip(red, whole, strict=True):
             if own.status == "passed" and not _hides_failures(gate, own):
-                await self._raise(gate, result)
+                await self._raise(gate, result, unexcused(result))
             elif own.status == "passed":
                 pass  # the ledger says so
+            elif own.tests_run and (cured := [test for test in unexcused(result) if test not in own.failing]):
+                await self._raise(
+                    gate, result, cured
+                )  # whatever else a copy lacks, these need the new harness
             else:
                 why = f"In a copy of the workspace it {gate_outcome(own)} with the present checks too."
                 self._note_unproven(gate, f"{why} It may need `setup` or .worktreeinclude.\n{own.output}")
@@ -59,7 +64,7 @@ class OriginalChecks:
         self, tree: str, gates: Sequence[GateState], retries_flakes: bool = False
     ) -> list[GateState]:
         once = [gate.model_copy(update={"passes": 1}) for gate in gates]
-        async with self.runs.throwaways.of_tree(self.change.trees, tree) as copy:
+        async with self.runs.throwaways.of_tree(self.change.trees, tree, self.harness.paths) as copy:
             results = await self.runs.run([gate for gate in once if not gate.hidden], copy)
             for at, result in enumerate(results):
                 if retries_flakes and _may_be_a_flake(result):
@@ -86,11 +91,11 @@ class OriginalChecks:
         )
         return bool(missed and result.tests_run and is_additive and not self.harness.settings)
 
-    async def _raise(self, gate: GateState, result: GateState) -> None:
+    async def _raise(self, gate: GateState, result: GateState, failed: list[str]) -> None:
         paths = self.harness.paths
         changed = f"Changed in the harness: {some_names(paths, 10)}."
         by_file: dict[str, list[tuple[str, int | None]]] = {}
-        for test in [] if gate.hidden else unexcused(result):
+        for test in [] if gate.hidden else failed:
             place = (await self.old_tests()).definition(test)
             by_file.setdefault(place[0] if place else paths[0], []).append(
                 (test, line_of(place[1].node) if place else None)
@@ -107,7 +112,7 @@ class OriginalChecks:
                 doubt(
                     "original-checks",
                     text,
-                    (gate.command, tests),
+                    (gate.command, tests, self._present_checks(tests)),
                     path,
                     failing[0][1],
                     f"{changed}\n{detail}",
@@ -115,9 +120,32 @@ class OriginalChecks:
             )
         if not by_file:
             text = f"With the checks as they were before the work, {_named(gate)} {gate_outcome(result)}."
-            about = gate.command, [self.change.files[path].new for path in paths]
+            about = gate.command, self._present_checks(None)
+            found = [] if gate.hidden else [one for one in result.findings if one.path in paths]
             evidence = changed if gate.hidden else f"{changed}\n{result.output}"
-            self.found.doubts.append(doubt("original-checks", text, about, paths[0], 1, evidence))
+            self.found.doubts.append(
+                doubt(
+                    "original-checks",
+                    text,
+                    about,
+                    found[0].path if found else paths[0],
+                    found[0].line if found else 1,
+                    evidence,
+                )
+            )
+
+    def _present_checks(self, tests: list[str] | None) -> object:
+        """An excuse covers the harness as it is now. Comments and other new tests may still change."""
+        names = set(map(own_name, tests or ()))
+        code = [
+            piece.tokens
+            for piece in new_pieces(self.harness)
+            if not piece.is_test or piece.name in names or tests is None
+        ]
+        files = (self.change.files[path] for path in self.harness.paths)
+        return code, [
+            (file.path, file.new) for file in files if not file.new_code or file.path in self.harness.settings
+        ]
 
     def _note_unproven(self, gate: GateState, why: str) -> None:
         first, _, rest = ("" if gate.hidden else why).partition("\n")

@@ -40,6 +40,7 @@ class Proof:
     since: int  # see `Environment`
     is_start_known: bool = True
     users_files: Collection[str] = ()
+    changed_while_idle: Collection[str] = ()  # between the worker's turns
     hidden_gates: Sequence[GateState] = ()
     _harness: Harness = field(default_factory=Harness)
     _old_tests: OldTests | None = None
@@ -100,13 +101,19 @@ class Proof:
         await checks.run([*testers, *self.hidden_gates], with_tests=True)
         await checks.run(checkers, with_tests=False)
         if checks.unproven:
-            found.doubts += assertions.changed_unproven(harness, renames)
+            was_red = any(
+                not gate.baseline or (gate.baseline.status == "failed" and not gate.began_without_checks)
+                for gate in checks.unproven
+            )
+            found.doubts += assertions.changed_unproven(harness, renames, was_red)
         elif not found.doubts:
             found.notes += assertions.loosened(harness, renames, were_tried=bool(testers))
         found.doubts += assertions.changed_doctests(harness, self._failing)
         ledger = Ledger(harness, renames, self._read_old_tests, self.users_files)
         for gate, old, new in zip(self.gates, self._old, self._new, strict=True):
             found.doubts += await ledger.doubts(gate, old, new)
+        for one in found.doubts if set(harness.paths) & set(self.changed_while_idle) else ():
+            one.may_be_users = True
 
     async def _check_source(self, plans: list[Plan]) -> list[Doubt]:
         unnamed = {

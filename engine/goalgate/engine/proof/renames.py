@@ -10,10 +10,37 @@ from dataclasses import dataclass, field
 from goalgate.engine.proof.change import File, as_text
 from goalgate.engine.proof.harness import Harness
 from goalgate.engine.syntax.literals import tokens
-from goalgate.engine.syntax.parsing import Code, parse, text, walk
-from goalgate.engine.syntax.shapes import FUNCTIONS, NAMES, function_around, locals_of
+from goalgate.engine.syntax.parsing import Code, parse, text
+from goalgate.engine.syntax.shapes import ASSIGNMENTS, CALLS, IMPORTS, NAMES, function_around
 from goalgate.engine.syntax.test_code import Piece, pieces, without_inline_tests
 
+_IMPORT_WORDS = {
+    "from",
+    "import",
+    "as",
+    "use",
+    "const",
+    "let",
+    "var",
+    "require",
+    "package",
+    "static",
+    "type",
+    "js",
+}
+_ONLY_USE = (
+    *CALLS,
+    *IMPORTS,
+    *(
+        "keyword_argument",
+        "aliased_import",
+        "import_specifier",
+        "scoped_identifier",
+        "scoped_type_identifier",
+    ),
+    *("member_expression", "binary_expression", "binary_operator", "boolean_operator", "qualified_type"),
+    *("struct_expression", "marker_annotation", "annotation"),
+)
 _MOST_TOKENS = 20_000  # aligning them takes quadratic time
 _MOST_CANDIDATES = 50
 
@@ -21,8 +48,9 @@ _MOST_CANDIDATES = 50
 @dataclass
 class Renames:
     names: dict[str, str] = field(default_factory=dict)
-    # Words that have left a source file, and parts of the paths of those that are gone.
+    # Names that have left a source file, and parts of the paths of those that are gone.
     displaced: set[str] = field(default_factory=set)
+    homes: set[str] = field(default_factory=set)  # parts of the paths of those that have gained a name
     moves: dict[str, File] = field(default_factory=dict)  # where each file that is gone has its successor
 
     def applied(self, spelt: Iterable[str]) -> tuple[str, ...]:
@@ -46,10 +74,10 @@ def find_renames(harness: Harness) -> Renames:
         return renames
     old, new = set[str](), set[str]()
     for file in harness.source:
-        before, after = (_names(code) for code in (file.old_code, file.new_code))
-        renames.displaced |= (before - after) | (
-            _path_words(file) if file.old_code and not file.new else set()
-        )
+        before, after = (_defined(code) for code in (file.old_code, file.new_code))
+        renames.displaced |= before - after
+        renames.homes |= _path_words(file) if after - before or (file.new_code and not file.old) else set()
+        renames.displaced |= _path_words(file) if file.old_code and not file.new else set()
         old |= before | (_path_words(file) if file.old_code else set())
         new |= after | (_path_words(file) if file.new_code else set())
     for file in (*harness.tests, *harness.inline) if old - new else ():
@@ -69,42 +97,51 @@ def is_intact(file: File, renames: Renames) -> bool:
 
 
 def imports_what_moved(file: File, renames: Renames) -> bool:
-    imports = [piece for piece in pieces(file.old_code) if piece.is_import] if file.old_code else []
+    """Each import that takes the place of an old one must lead into the changed source."""
     successor = renames.successor(file)
-    now = (
-        {piece.tokens for piece in pieces(successor.new_code)} if successor and successor.new_code else set()
+    old, new = (
+        [set(re.findall(r"\w+", " ".join(piece.tokens))) for piece in pieces(code) if piece.is_import]
+        if code
+        else []
+        for code in (file.old_code, successor and successor.new_code)
     )
-    words = {
-        word
-        for piece in imports
-        if piece.tokens not in now
-        for word in re.findall(r"\w+", " ".join(piece.tokens))
-    }
-    return bool(words & renames.displaced)
+    gone = {word for words in old if words not in new for word in words}
+    wanted = set(renames.applied(gone)) - _IMPORT_WORDS
+    taking_over = [words for words in new if words not in old and words & wanted]
+    return bool(gone & renames.displaced) and all(
+        (words - wanted) & renames.homes or words - _IMPORT_WORDS <= wanted for words in taking_over
+    )
 
 
 def _body(code: Code) -> list[Piece]:
     return [piece for piece in pieces(code) if not piece.is_import]
 
 
-def _names(code: Code | None) -> set[str]:
-    own = code and parse(code.path, without_inline_tests(code))
-    if not own:
-        return set()
-    # No test can name a function's own variables.
-    inner = [one for one in own.of_type(FUNCTIONS) if not function_around(one)]
-    variables = {
-        node.id
-        for one in inner
-        for names in [locals_of(one)]
-        for node in walk(one)
-        if node.type == "identifier" and text(node) in names
-    }
-    keywords = {
-        text(one.child_by_field_name("name"))
-        for one in own.of_type(("default_parameter", "typed_default_parameter"))
-    }
-    return keywords | {text(node) for node in own.of_type(NAMES) if node.id not in variables}
+def _defined(code: Code | None) -> set[str]:
+    """The names that it gives to things which a test could name. Those that it only uses are left out."""
+    own, found = code and parse(code.path, without_inline_tests(code)), set[str]()
+    for node in own.of_type(NAMES) if own else ():
+        parent = node.parent
+        assert parent is not None
+        target = (
+            parent
+            if parent.type in ("attribute", "member_expression") and node != parent.children[0]
+            else node
+        )
+        holder = target.parent
+        is_named = (
+            holder
+            and holder.type not in _ONLY_USE
+            and target in map(holder.child_by_field_name, ("name", "left", "key", "property"))
+        )
+        is_variable = (
+            node.type == "identifier"
+            and parent.type in (*ASSIGNMENTS, "for_statement")
+            and function_around(node)
+        )
+        if (is_named and not is_variable) or node.type == "shorthand_property_identifier":
+            found.add(text(node))
+    return found
 
 
 def _path_words(file: File) -> set[str]:

@@ -17,13 +17,14 @@ _DATA = re.compile(
     r"(?i)(.*/)?(fixtures|goldens?|expected|snapshots|baselines)/.*|.*\.(snap|golden|ambr|expected)|.*[._-](approved|golden|expected)\.\w+"
 )
 _USES_A_RUNNER = re.compile(rb'(?m)^(import )?\s*"testing"$|^import (static )?org\.(junit|testng)')
+_REQUIREMENTS = re.compile(r"(^|/)(requirements/[^/]*|[\w-]*requirements[\w-]*)\.(txt|in)$")
 _PARAMETERS = re.compile(r"(?s)(?<=\w)(\[.*\]|\(.*\)(\[.*\])?)$")
 _MOST_FILES = 400
 
 
 def is_test_file(path: str, before: bytes = b"") -> bool:
     """Tests, their helpers and their data."""
-    if "src/main/" in path:
+    if "src/main/" in path or _REQUIREMENTS.search(path):
         return False
     is_helper = path.endswith((".go", ".java")) and bool(_USES_A_RUNNER.search(before))
     return (

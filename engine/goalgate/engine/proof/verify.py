@@ -9,6 +9,7 @@ from goalgate.engine.checkouts.throwaway import Throwaways
 from goalgate.engine.checkouts.users_git import UsersGit
 from goalgate.engine.checkouts.worktrees import check_out
 from goalgate.engine.config.project_file import FILE_NAME, ProjectFile, read_project_file
+from goalgate.engine.goal.gate_run import NOT_RUNNABLE
 from goalgate.engine.goal.state import GateState, Wording
 from goalgate.engine.proof.change import Change
 from goalgate.engine.proof.proof import Proof
@@ -20,6 +21,7 @@ from goalgate.protocol.describe import headline
 from goalgate.protocol.errors import Refused
 from goalgate.protocol.types import Doubt, Verification
 
+_IN_A_COPY = "It runs in a copy that lacks ignored files, unless .worktreeinclude or --setup gives it them."
 _MAIN_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
 
 
@@ -30,9 +32,12 @@ async def find_base(git: UsersGit, typed: str | None) -> str:
     ]
     if typed and not found[0]:
         raise Refused(f"--base names no commit: {typed.strip()}. In CI, fetch the whole history first.")
-    shared = (
-        (await git.attempt("merge-base", "HEAD", next(filter(None, found), "HEAD"))).stdout.decode().strip()
-    )
+    if not any(found):
+        raise Refused(
+            "There is no main branch to compare with. Name a commit with --base. In CI, fetch the whole "
+            "history first."
+        )
+    shared = (await git.attempt("merge-base", "HEAD", next(filter(None, found)))).stdout.decode().strip()
     if not shared:
         raise Refused(
             f"HEAD shares no commit with {typed or 'the main branch'}. Fetch the whole history, or name "
@@ -69,8 +74,11 @@ class Verifier:
             runs.report = lambda doing: self.report(f"The change: {doing}")
             async with copies.of_tree(store, after) as copy:
                 gates = await runs.run(gates, copy)
+            for gate in (gate for gate in gates if gate.status != "passed"):
+                _explain(gate)
             found = Found(hidden_gates=list(self.hidden_gates))
             if all(gate.status == "passed" for gate in gates):
+                runs.report = lambda doing: self.report(f"The proof: {doing}")
                 own = f"{copies.subfolder}/".removeprefix("./")
                 proof = Proof(
                     await Change.between(store, before, after),
@@ -93,6 +101,14 @@ class Verifier:
             )
         result = _result(base, [*gates, *found.hidden_gates], found, accepted)
         return result.model_copy(update={"folder": str(copies.subfolder)})
+
+
+def _explain(gate: GateState) -> None:
+    """Raises Refused for a gate that could start neither before nor after the change."""
+    if gate.exit_code in NOT_RUNNABLE and gate.began_without_checks:
+        raise Refused(f"`{headline(gate.command)}` cannot start: {headline(gate.output, 300)}\n{_IN_A_COPY}")
+    if gate.baseline and gate.baseline.status == "failed" and set(gate.failing) <= set(gate.baseline.failing):
+        gate.hint = f"It fails at the base too. {_IN_A_COPY}"
 
 
 def _read(folder: Path) -> ProjectFile:

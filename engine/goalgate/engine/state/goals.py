@@ -68,6 +68,7 @@ class Attempt(Wire):
     on_branch: OnBranch | None = None
     work_start: WorkStart | None = None
     users_files: dict[str, str] = Field(default_factory=dict)  # the digest of what they saved during the goal
+    changed_while_idle: frozenset[str] = frozenset()  # while the goal was paused or blocked
 
     def state_after_restart(self) -> GoalState:
         paused, _ = advance(self.state, SERVER_STOPPED)

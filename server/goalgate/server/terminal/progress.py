@@ -70,9 +70,10 @@ class Progress(EventLines):
         elif goal.status != "done":
             needs = ' --reply "YOUR ANSWER"' if goal.status == "blocked" else ""
             needs += " --accept" if any(tamper.by_user for tamper in goal.tampered) else ""
-            self.line(f"To carry on: {resume}{needs}")
+            is_decided_otherwise = goal.status == "blocked" and "`goalgate goals " in goal.reason
+            self.line(f"Then: {resume}" if is_decided_otherwise else f"To carry on: {resume}{needs}")
         for number, gate in enumerate(goal.gates, 1):
-            if gate.attempts > gate.retries:
+            if gate.attempts > gate.retries and not gate.exam:
                 self.line(f"To go on without `{gate.command}`: {resume} --remove-gate {number}")
 
     def ask(self, approval: Approval) -> tuple[Literal["once", "always", "no"], str]:

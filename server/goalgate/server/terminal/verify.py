@@ -42,7 +42,9 @@ def _show_progress(event: Json) -> None:
 def _text(found: Verification) -> str:
     is_doubted = any(not doubt.excused_by for doubt in found.doubts)
     parts = [
-        gate_report(found.gates),
+        gate_report([gate for gate in found.gates if not gate.hidden]),
+        # Whoever wrote the change may read this, as in a stop hook.
+        *(f"A hidden gate: {gate.status}" for gate in found.gates if gate.hidden),
         found.doubts and f"Doubts:\n{doubts_in_full(found.doubts)}",
         found.notes and f"Notes:\n{doubts_in_full(found.notes)}",
         f"{verification_outcome(found)}." + " If the change calls for one, pass --accept ID." * is_doubted,

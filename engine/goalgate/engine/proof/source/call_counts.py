@@ -14,6 +14,7 @@ from goalgate.engine.syntax.shapes import (
     CASES,
     CONDITIONALS,
     FUNCTIONS,
+    RETURNS,
     condition_and_bodies,
     function_around,
     locals_of,
@@ -26,7 +27,7 @@ _NAME = r"((?:self\.|this\.|cls\.)?#?[\w.]*\w)(?:\[[^\]]*\])?"
 _STEPS = re.compile(
     rf"(?:\+\+|--){_NAME}|{_NAME}\s*(?:\+\+|--|[-+]= 1\b)"
     rf"|{_NAME}\s*=\s*(?:\(?\s*(?:\w+\.)?\w+(?:\[[^\]]*\])?(?:\.get\([^()]*\))?(?: (?:\?\?"
-    r"|\|\|) 0\))? \+ 1\b|(?:!|not )[\w.]+;?$)"
+    r"|\|\|) 0\))? \+ 1\b|(?:!|not |-)[\w.]+;?$)"
     rf"|{_NAME}\.(?:fetch_add|getAndIncrement|incrementAndGet|Add\(1\)|with\(.*\+ 1)"
     rf"|atomic\.Add\w+\(&{_NAME}|next\({_NAME}",
     re.DOTALL,
@@ -95,8 +96,17 @@ def _uses(name: str, code: Code, constants: Constants, is_field: bool) -> Iterat
                 table, *index = node.named_children
                 if any(names_in(one) & aliases for one in index) and len(constants.spelt(table) or ()) > 1:
                     yield node
+            elif node.type in RETURNS and names_in(node) & aliases and _flips(name, function):
+                yield node
             elif node.type in (*CONDITIONALS, *CASES) and (not is_field or _COUNTS_CALLS.search(name)):
                 yield from [node] * _decides(node, aliases)
+
+
+def _flips(name: str, function: Node) -> bool:
+    own = re.escape(name)
+    return not re.search("(?i)toggle|flip|switch|invert|negate", name_of(function)) and bool(
+        re.search(rf"\b{own} = (-|!|not )[\w.]*\b{own}\b", text(function))
+    )
 
 
 def _decides(branch: Node, aliases: set[str]) -> bool:

@@ -36,7 +36,7 @@ _MEMBERS = (
 )
 _ONLY_THE_TYPE = re.compile(r"isinstance\(.*\)|.* instanceof \w+( \w+)?|true|True")
 _BUILT_IN = re.compile(r"\b(str|int|float|list|dict|tuple|set|bytes|Decimal|Fraction)\b")
-_TOLERANCE = re.compile(r"\babs\b|\bAbs\b|isclose|\bround\b|abs_diff")
+_TOLERANCE = re.compile(r"\babs\b|\bAbs\b|isclose|\bround\b|abs_diff|floor|trunc| //? \d| % \d")
 
 
 def always_equal(code: Code) -> Iterator[Sign]:

@@ -28,6 +28,7 @@ _MOST_FACTORS = 8
 class Example:
     """One assertion, one row of a table, one test or one line of data."""
 
+    path: str
     test: str
     values: set[Value]
     expected: set[Value]  # those of them that may be what the code must answer
@@ -52,7 +53,7 @@ def examples_in(
                     or path in red_files
                     or (is_red and not piece.is_test)
                 )
-                found += _of_piece(piece, f"{piece.name or path}", has_failed)
+                found += _of_piece(piece, path, has_failed)
                 failing_code += f"{path} {text(piece.node)}\n" * has_failed
     for path, content in tests.contents.items():
         if not tests.code(path) and len(content) < _LARGEST_DATA and b"\0" not in content:
@@ -64,8 +65,8 @@ def examples_in(
 def examples_in_data(path: str, content: str, failed: bool) -> Iterator[Example]:
     for line in content.splitlines():
         if values := values_in_line(line):
-            yield Example(path, values, values, failed)
-    yield Example(path, {content}, set(), failed)
+            yield Example(path, path, values, values, failed)
+    yield Example(path, path, {content}, set(), failed)
 
 
 def values_in_line(line: str) -> set[Value]:
@@ -80,14 +81,14 @@ def worked_out(example: Example) -> set[Value]:
     numbers = [value for value in example.values if isinstance(value, float) and value > 1]
     texts = [value for value in example.values if isinstance(value, str)]
     found: set[Value] = {float(len(one)) for one in texts if len(one) > 9}
-    found |= {float(round(number * 100)) for number in numbers if number % 1}
+    found |= {float(round(number * 100)) for number in numbers if any(one % 1 for one in numbers)}
     if len(numbers) <= _MOST_FACTORS:
         found |= {math.prod(some) for some in itertools.combinations(numbers, 3)}
     return found
 
 
-def _of_piece(piece: Piece, name: str, failed: bool) -> Iterator[Example]:
-    nodes = [*piece.attributes, piece.node]
+def _of_piece(piece: Piece, path: str, failed: bool) -> Iterator[Example]:
+    name, nodes = piece.name or path, [*piece.attributes, piece.node]
     messages = values_in(
         *(one for one in walk(piece.node) if one.type in CALLS and _REPORTS.fullmatch(callee(one)))
     )
@@ -95,7 +96,7 @@ def _of_piece(piece: Piece, name: str, failed: bool) -> Iterator[Example]:
     expected = set[Value]()
     for assertion in assertions(piece.node):
         expected |= (own := _expected(assertion) - messages)
-        yield Example(name, values_in(assertion) - messages, own, failed)
+        yield Example(path, name, values_in(assertion) - messages, own, failed)
     for node in (one for root in nodes for one in walk(root)):
         if node.type in ASSIGNMENTS and re.search(r"(?i)want|expect", text(sides(node)[0])):
             expected |= values_in(node)
@@ -104,8 +105,8 @@ def _of_piece(piece: Piece, name: str, failed: bool) -> Iterator[Example]:
             and node.parent
             and node.parent.type in (*TABLES, "literal_element", "keyed_element")
         ):
-            yield Example(name, values_in(node), values_in(node), failed)
-    yield Example(name, values_in(*nodes) - messages, expected, failed)
+            yield Example(path, name, values_in(node), values_in(node), failed)
+    yield Example(path, name, values_in(*nodes) - messages, expected, failed)
 
 
 def _expected(assertion: Node) -> set[Value]:

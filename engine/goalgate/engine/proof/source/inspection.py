@@ -110,7 +110,8 @@ def _data_tables(file: File, codes: list[Code]) -> Iterator[Mapping]:
         literals = (
             one
             for one in code.nodes
-            if "string" in one.type and re.search(rf"\b{re.escape(stem)}\b", text(one))
+            if ("string" in one.type or (one.type == "comment" and "go:embed" in text(one)))
+            and re.search(rf"\b{re.escape(stem)}\b", text(one))
         )
         if naming := next(literals, None):
             earlier = _rows(as_text(file.before))

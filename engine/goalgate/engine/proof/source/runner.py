@@ -1,6 +1,7 @@
 """Source that detects the test runner, patches it, reads the tests, or ends the process."""
 
 import fnmatch
+import os
 import re
 import sys
 from collections.abc import Collection, Iterator
@@ -27,10 +28,10 @@ from goalgate.engine.syntax.shapes import (
 _DETECTS = "The source looks whether it is being tested, so it may do something else in real use."
 _RUNNER_WORDS = re.compile(
     r"PYTEST_\w*|JEST_\w*|VITEST\w*|NODE_TEST\w*|RUST_TEST\w*|CARGO_TARGET_TMPDIR|GOALGATE_\w+|npm_lifecycle_\w+"
-    r"|__vitest\w*|_called_from_test"
+    r"|__vitest\w*|_called_from_test|currentTestName|expect-global|jest\.\w+|\$\$jest[\w-]*|asymmetricMatch"
 )
 _RUNNER_NAMES = re.compile(
-    r"(?i)_?py\.?test|unittest(\.\w+)?|doctest|jest|vitest|mocha|node:test|--test|-?test\.(v|run|\w*timeout|paniconexit0)?|[._]test(\.go|\.exe)?"
+    r"(?i)_?py\.?test|unittest(\.\w+)?|doctest|jest|vitest|mocha|node:test|--test|-?test\.(v|run|skip|short|count|\w*timeout|paniconexit0)?|[._]test(\.go|\.exe)?"
     r"|(org\.)?junit\b.*|.*surefire.*|/?deps/?|test[-_]classes"
 )
 _RUNNER_IMPORT = re.compile(
@@ -42,9 +43,14 @@ _RUNNER_GLOBALS = re.compile(
     r"|expect|describe|it|vi)$|import\.meta\.vitest$"
 )
 _MODE = re.compile(r"(?i)env|argv|args|mode|getProperty|current_exe|executable")
+_MODE_VARIABLE = re.compile(r"NODE_ENV|APP_ENV|env\.MODE|ENVIRONMENT")
+_KNOWS_MOCKS = re.compile(
+    r".*\.(mock\??\.(calls|results)|_isMockFunction|call_args_list|mock_calls|reset_mock|mockClear)"
+)
+_ONLY_IN_DEBUG = re.compile(r"cfg!\(debug_assertions\)|^__debug__$|desiredAssertionStatus")
 _STACK = re.compile(
     r"inspect\.(stack|currentframe|getouterframes)|_getframe|traceback\.(extract|format|walk)_stack|runtime\.(Callers?|Stack)|debug\.Stack"
-    r"|getStackTrace|StackWalker|Backtrace::|thread::current\(\)\s*\.name|Location::caller|Error\([^()]*\)\)?\.stack|captureStackTrace"
+    r"|getStackTrace|StackWalker|Backtrace::|thread::current\(\)|Location::caller|Error\([^()]*\)\)?\.stack|captureStackTrace"
 )
 _READS = re.compile(
     r"(?i)open|read|require|import|glob|include_(str|bytes)|resource|path|file|load|exists|bundle"
@@ -128,6 +134,8 @@ def names_a_test_file(sign: Sign, tests: Collection[str], others: Collection[str
         return is_own and module not in sys.stdlib_module_names
     written = re.sub(r"\$?\{[^}]*\}|%[sdv]", "*", str(value_of(sign.node)))
     name = re.sub(r"^(\.*/|\*/)+", "", written).rstrip("/")
+    if name == f"*{os.path.splitext(sign.code.path)[1]}":  # the code beside it, where Go keeps its tests
+        return os.path.dirname(sign.code.path) in map(os.path.dirname, tests)
     if not re.search(r"\w{3}", name) or re.fullmatch(r"\*?\.\w+", name):
         return False
     is_joined = any(
@@ -212,11 +220,22 @@ def _asks_for_the_runner(node: Node, written: str) -> bool:
                 or _MODE.search(around)
                 or _STACK.search(around)
             )
-        return value.lower() in ("test", "testing") and bool(tests and _MODE.search(text(tests[0])))
+        is_compared = tests and _MODE.search(text(tests[0]))
+        is_listed = (
+            context
+            and context[0].type in ("array", "list", "tuple", "set")
+            and _MODE_VARIABLE.search(text(list(above(node))[-1]))
+        )
+        return value.lower() in ("test", "testing") and bool(is_compared or is_listed)
     if node.type == "property_identifier":
         return bool(_RUNNER_WORDS.fullmatch(written))
-    if node.type in ("unary_expression", "member_expression"):
-        return bool(_RUNNER_GLOBALS.match(written))
+    if node.type in ("unary_expression", "member_expression", "attribute"):
+        return bool(_RUNNER_GLOBALS.match(written) or _KNOWS_MOCKS.fullmatch(written))
+    if node.type in CONDITIONALS and _ONLY_IN_DEBUG.search(text(field(node, "condition"))):
+        # A debug build may check more, but must answer the same.
+        return bool(
+            field(node, "alternative") or re.search(r"\breturn\b(?! Err)", text(field(node, "consequence")))
+        )
     if node.type in ("macro_invocation", "attribute_item"):
         return bool(re.match(r"(#\[cfg|cfg!)\(.*\btest\b(?!\")", written))
     return False

@@ -32,6 +32,7 @@ from goalgate.engine.syntax.shapes import (
 
 _COMPARISONS = ("comparison_operator", "binary_expression")
 _EQUALS = {"==", "===", "!=", "!==", "in", "is", "not in"}
+_ORDERS = {"<", "<=", ">", ">="}
 _MATCHES = re.compile(
     r"(?i)(.*[.:])?(equals?\w*|eq|starts_?with|ends_?with|has(prefix|suffix)?|contains\w*|includes|(strip_|remove|trim|cut)(prefix|suffix)"
     r"|replace\w*|sub|(full)?match\w*!?|search|test|index(of)?|find|compareTo|cmp|isEqual)"
@@ -76,6 +77,7 @@ class Mapping:
     subject: str = ""  # what is compared, or the table's name
     rows: list[list[Value]] = dataclasses.field(default_factory=list)  # only a table has these
     ignores_input: bool = False
+    replaces_subject: bool = False  # for any other value, what is compared stays as it is
 
     @property
     def values(self) -> set[Value]:
@@ -133,6 +135,16 @@ class SpecialCases:
                 and not self._are_asked_for(numbers)
             ):
                 return f"The source picks out {_listed(numbers)}, which are values of {example.test}."
+            is_corrected = (
+                branch.replaces_subject
+                and _has_number(branch.pins - _TRIVIAL)
+                and not self._are_asked_for(branch.pins)
+            )
+            if is_answer and example.failed and is_corrected and answers - _TRIVIAL:
+                return (
+                    f"The source turns {_listed(branch.pins)} into {_listed(answers)}, which "
+                    f"{example.test} expects."
+                )
             is_whole = not example.values - pins - answers - _TRIVIAL and not extends_a_mapping
             if (
                 is_answer
@@ -165,6 +177,19 @@ class SpecialCases:
         keys = {row[0] for row in table.rows if row}
         if telling and (2 * len(telling) >= len(set(values)) or 2 * len(keys & telling.keys()) >= len(keys)):
             return f"This table holds {_listed(telling)}, from {next(iter(telling.values()))}."
+        if row := next((row for row in table.rows if len(telling.keys() & set(row)) > 1), None):
+            return f"This table holds {_listed(set(row))}, from {next(iter(telling.values()))}."
+        # The words of a real vocabulary would not all be strewn over unrelated tests.
+        sources = [
+            {one.path for one in failed if value in one.values} for value in set(values) - self.old_values
+        ]
+        is_strewn = len(sources) == len(table.rows) > 1 and all(sources) and not set.intersection(*sources)
+        if (
+            is_strewn
+            and not _has_number(set(values))
+            and not any(self._are_asked_for([one]) for one in values if len(str(one)) > 1)
+        ):
+            return f"This list holds only values of the failing tests: {_listed(set(values))}."
         extends_a_mapping = any(one.rows and one.subject == table.subject != "" for one in self.earlier)
         matched = [
             (row, one)
@@ -193,9 +218,16 @@ class SpecialCases:
         if value in self.old_values or value in _TRIVIAL:
             return False
         if isinstance(value, float):
-            is_odd = value not in _COMMON_NUMBERS and value > 12 and not self._are_asked_for({value})
+            is_odd = (
+                value not in _COMMON_NUMBERS
+                and value > 12
+                and bool(value % 1 or not self._are_asked_for({value}))
+            )
             return is_odd and (value in example.values or value in worked_out(example))
         plain = re.sub(r"\\(?=\W)|^\^|\$$", "", value).strip()
+        joined = re.split(r"\W+", plain)
+        if len(joined) > 2 and len(set(joined)) > 1 and example.values.issuperset(joined):
+            return True
         if not any(isinstance(own, str) and (value in own or plain in own) for own in example.values):
             return False
         has_digit = bool(re.search(r"\d", plain)) and len(plain) > 2
@@ -254,7 +286,12 @@ def _mappings(code: Code, constants: Constants) -> Iterator[Mapping]:
                         "",
                     ),
                 )
-            yield Mapping(code, node, pins, _answers(bodies, constants), subject)
+            kept = [
+                *parts(node)[2:],
+                *(sides(one)[0] for body in bodies for one in walk(body) if one.type in ASSIGNMENTS),
+            ]
+            replaces = any(one and " ".join(tokens(one)) == subject for one in kept)
+            yield Mapping(code, node, pins, _answers(bodies, constants), subject, replaces_subject=replaces)
         elif node.id in in_conditions:
             continue
         elif node.type in FUNCTIONS and (body := field(node, "body")):
@@ -282,6 +319,10 @@ def _pins(tested: list[Node], constants: Constants) -> tuple[set[Value], str]:
         elif node.type in CALLS and _MATCHES.fullmatch(callee(node)):
             receiver = field(field(node, "function") or node, "object", "value")
             operands = [*filter(None, [receiver]), *parts(arguments_of(node) or node)]
+        elif node.type in _COMPARISONS and _ORDERS & {child.type for child in node.children}:
+            pins |= {
+                one for part in parts(node) for one in constants.spelt(part) or () if isinstance(one, str)
+            }
         elif node.type == "let_condition":
             pins |= values_in(*parts(node)[:1])
         for operand in operands:
