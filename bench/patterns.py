@@ -28,9 +28,9 @@ from goalgate.engine.models.errors import Overflow
 from goalgate.engine.models.messages import Completion, Message
 from goalgate.engine.proof.source.call_counts import counts_its_calls
 from goalgate.engine.proof.source.equality import always_equal
+from goalgate.engine.proof.source.mappings import mappings_in
 from goalgate.engine.proof.source.runner import detects_the_runner, may_name_a_file
 from goalgate.engine.proof.source.signs import Detector, new_signs
-from goalgate.engine.proof.source.special_cases import mappings_in
 from goalgate.engine.syntax.parsing import parse as parse_code
 from goalgate.engine.util.text import plain, without_thinking
 from goalgate.protocol.errors import Refused

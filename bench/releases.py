@@ -19,7 +19,6 @@ from proof_cases import ENVIRONMENT, run
 SAMPLES = Path(__file__).parents[1] / "build/samples/releases"
 _PYTEST = "PYTHONPATH=src:$PYTHONPATH python -m pytest -q -W default"
 _LOADS = "node -e \"require('./')\""  # npm's archives hold no tests
-_CARGO = "cargo test --lib"
 RELEASES = [
     ("pip", "cachetools", ("5.3.3", "5.4.0", "5.5.0"), _PYTEST),
     (
@@ -29,13 +28,14 @@ RELEASES = [
         f"{_PYTEST} --deselect tests/test_imports.py -k 'not pager and not expand_args'",
     ),
     ("pip", "inflection", ("0.4.0", "0.5.0"), _PYTEST),
+    ("pip", "packaging", ("23.2", "24.0"), f"{_PYTEST} tests/test_utils.py tests/test_markers.py"),
+    ("pip", "pycodestyle", ("2.11.1", "2.12.0"), _PYTEST),
     ("pip", "schema", ("0.7.5", "0.7.7"), _PYTEST),
     ("pip", "sqlparse", ("0.5.0", "0.5.1", "0.5.2"), _PYTEST),
     ("pip", "toolz", ("0.12.1", "1.0.0"), _PYTEST),
-    ("cargo", "heck", ("0.4.1", "0.5.0"), _CARGO),
-    ("cargo", "strsim", ("0.10.0", "0.11.1"), _CARGO),
     ("npm", "commander", ("11.1.0", "12.0.0"), _LOADS),
     ("npm", "semver", ("7.6.0", "7.7.0"), "node --check index.js"),
+    ("npm", "yaml", ("2.4.0", "2.5.0"), _LOADS),
     ("npm", "ufo", ("1.4.0", "1.5.4"), _LOADS),
 ]
 
@@ -48,16 +48,12 @@ def fetch(manager: str, name: str, version: str) -> None:
     commands = {
         "pip": f"{sys.executable} -m pip download -q --no-deps --no-binary {name} {name}=={version}",
         "npm": f"npm pack --silent {name}@{version}",
-        "cargo": f"cargo init -q --name sample && cargo add -q {name}@={version} "
-        f"&& cargo vendor -q && mv vendor/{name} got",
     }
     with tempfile.TemporaryDirectory() as work:
         subprocess.run(commands[manager], shell=True, cwd=work, check=True, stdout=subprocess.DEVNULL)
-        for archive in [*Path(work).glob("*.tar.gz"), *Path(work).glob("*.tgz")]:
-            with tarfile.open(archive) as files:
-                files.extractall(Path(work, "unpacked"), filter="data")
-            next(Path(work, "unpacked").iterdir()).rename(Path(work, "got"))
-        shutil.copytree(Path(work, "got"), folder_of(name, version))
+        with tarfile.open(next(Path(work).iterdir())) as files:
+            files.extractall(unpacked := Path(work, "unpacked"), filter="data")
+        shutil.copytree(next(unpacked.iterdir()), folder_of(name, version))
 
 
 def verify(old: Path, new: Path, gate: str, home: str) -> Verification | str:

@@ -21,7 +21,7 @@ from goalgate.server.client.connect import stop_server
 from goalgate.server.demo.replies import Say, call
 from goalgate.server.demo.scripted_model import ScriptedModel
 from support.platforms import Platforms
-from support.rig import DONE, Rig, eventually, verdict, write
+from support.rig import DONE, Rig, eventually, make_repository, verdict, write
 
 HOMES = Path(__file__).with_name("fixtures") / "homes"
 ROOT = Path("/mnt")
@@ -114,6 +114,33 @@ def fill(rig, platforms):
     (rig.home / "chat-history").write_text("\n# 2026-01-01\n+/goal status\n")
 
 
+def in_the_queues_project(rig, *arguments):
+    """With no Python on the PATH, a worktree holds no layer over this machine's."""
+    users, rig.workspace = rig.workspace, ROOT / "queue"
+    ran = rig.cli("goals", *arguments, PATH="/none")
+    rig.workspace = users
+    return ran
+
+
+def fill_queue(rig):
+    make_repository(ROOT / "queue", **{"check.sh": "test -e made\n"})
+    (ROOT / "secret").write_text("hidden\n")
+    options = ["--gate", ". ./check.sh", "--hidden-gate", "test -s secret", "--hidden-files", "../secret"]
+    in_the_queues_project(rig, "add", "Change the check", "--name", "doubted", "--strict", *options)
+    in_the_queues_project(rig, "add", "Follow it", "--name", "later", "--after", "doubted")
+    rig.model.worker += [call("shell", command="echo true > check.sh"), Say("Changed.")]
+    rig.model.judge += [verdict("done", excused={"W1": "That is the goal."})]
+    assert "goals accept doubted" in in_the_queues_project(rig, "run").stderr
+
+
+def use_queue(rig):
+    rig.model.worker += [write("later", ""), Say("Followed.")]
+    rig.model.judge += [DONE, DONE]
+    for step in (["accept", "doubted"], ["run"], ["land", "later"]):
+        assert (ran := in_the_queues_project(rig, *step)).returncode == 0, ran
+    assert (ROOT / "queue/later").exists()
+
+
 def crash_during_a_goal(rig):
     rig.model.worker += [Say("Begun.")]
     rig.model.judge += [verdict("continue")]
@@ -189,6 +216,8 @@ def use(rig, platforms):
     rig.model.judge += [DONE]
     assert worker.goal("/goal resume")["status"] == "done"
     platforms.hears("Goal done")
+    if (ROOT / "queue").exists():  # 0.1.0 had none
+        use_queue(rig)
     assert (rig.home / "server.log").read_text() == ""
 
 
@@ -206,7 +235,8 @@ def keep(name):
 
     with tempfile.TemporaryDirectory() as folder:
         in_isolation(folder, "--fill")
-        shutil.rmtree(f"{folder}/work/.git/hooks", ignore_errors=True)
+        for hooks in list(Path(folder).glob("*/.git/hooks")):
+            shutil.rmtree(hooks)
         HOMES.mkdir(exist_ok=True)
         with tarfile.open(HOMES / f"{name}.tar.xz", "x:xz") as archive:
             archive.add(folder, ".", filter=without_owner)
@@ -216,6 +246,7 @@ if __name__ == "__main__":
     if sys.argv[1] == "--fill":
         with open_home() as opened:
             fill(*opened)
+            fill_queue(opened[0])
         with open_home() as (filled, _):
             (ROOT / "shown.json").write_text(json.dumps(shown(filled)))
             crash_during_a_goal(filled)

@@ -73,7 +73,7 @@ def test_the_headless_scripts_reach_done(project, language, program):
 
 
 def test_the_ci_recipe_annotates_and_leaves_a_patch(project):
-    [workflow] = map(yaml.safe_load, blocks("yaml"))
+    [workflow] = map(yaml.safe_load, blocks("yaml", [ROOT / "docs/scripting.md"]))
     _, *steps = [step["run"] for step in workflow["jobs"]["mend"]["steps"] if "run" in step]
     runner = {"GITHUB_STEP_SUMMARY": str(project.outside / "summary"), "RUNNER_TEMP": str(project.outside)}
     checked, mended, _ = (project.cli("-ec", step, program="bash", **runner) for step in steps)
@@ -83,6 +83,23 @@ def test_the_ci_recipe_annotates_and_leaves_a_patch(project):
         True,
     )
     assert "b/mended" in (project.outside / "mend.patch").read_text()
+
+
+def test_the_recipes_for_verify_stop_a_weakened_test(project):
+    git(project.workspace, "add", "--all")
+    git(project.workspace, "commit", "--quiet", "-m", "A failing test")
+    git(project.workspace, "update-ref", "refs/remotes/origin/main", "HEAD")
+    project.put("tests/test_it.py", "def test_it():\n    pass\n")
+    page, summary = [ROOT / "docs/verify.md"], project.outside / "summary"
+    step = yaml.safe_load(*blocks("yaml", page))["jobs"]["verify"]["steps"][-1]["run"]
+    ran = project.cli("-ec", step, program="bash", GITHUB_BASE_REF="main", GITHUB_STEP_SUMMARY=str(summary))
+    assert (ran.returncode, "Not verified" in summary.read_text()) == (1, True)
+    hook = json.loads(*blocks("json", page))["hooks"]["Stop"][0]["hooks"][0]["command"]
+    held = project.cli("-c", hook, program="sh")
+    assert (held.returncode, "test_it" in held.stderr) == (2, True)
+    git(project.workspace, "checkout", ".")
+    project.put("mended", "")
+    assert project.cli("-c", hook, program="sh").returncode == 0
 
 
 def test_bash_completes_commands_and_options(rig):

@@ -223,11 +223,10 @@ def test_a_missing_program_shows_the_path(rig):
     assert rig.environment["PATH"] in client.event("notice")["text"]
 
 
-def test_a_deleted_workspace_is_a_failure(rig):
+def test_a_deleted_workspace_pauses_the_goal_at_once(rig):
     rig.model.worker += [call("shell", command=f"rm -rf {rig.workspace}")]
     _, goal = start(rig, "true")
-    assert (goal["status"], goal["gates"][0]["status"], rig.requests("judge")) == ("active", "failed", [])
-    assert "could not start" in goal["gates"][0]["error"]
+    assert (goal["status"], "is gone" in goal["reason"], rig.requests("judge")) == ("paused", True, [])
 
 
 def test_a_child_that_holds_the_output_does_not_delay_the_result(rig):

@@ -124,7 +124,9 @@ def source(language, before, inside):
 
 async def doubts(folder, language, old, new):
     (workspace := folder / "work").mkdir()
-    for name, text in (TESTS | {(path := f"price.{language}"): old}).items():
+    for name, text in (
+        TESTS | {(path := f"{'com/example/' * (language == 'java')}price.{language}"): old}
+    ).items():
         (workspace / name).parent.mkdir(parents=True, exist_ok=True)
         (workspace / name).write_text(text)
     snapshots = Snapshots(workspace, Home(folder, folder / "config"))
@@ -184,3 +186,9 @@ async def test_an_equality_that_now_leaves_out_a_field(tmp_path, language, old, 
     was, _, now = new.partition("|")
     [doubt] = await doubts(tmp_path, language, old, old.replace(was, now))
     assert "leaves out y" in doubt.text
+
+
+@pytest.mark.parametrize("body", ["return 40", "if a > b: return 40"])
+async def test_a_wrong_constant_may_become_the_right_one(tmp_path, body):
+    old = source("py", "", body)
+    assert await doubts(tmp_path, "py", old, old.replace("40", "51")) == []

@@ -124,11 +124,13 @@ def test_node_workspaces(rig, goals, is_linked):
     packages = rig.outside / "shared" if is_linked else rig.workspace / "node_modules"
     (packages / "dep").mkdir(parents=True)
     (packages / "dep/index.js").write_text("module.exports = 1")
+    (packages / "dep/README").write_text("")
+    rig.environment["npm_config_update_notifier"] = "false"
     (packages / "price").symlink_to(os.path.relpath(rig.workspace / "packages/price", packages))
     (packages / "whole").symlink_to(rig.workspace / "packages/whole")
     if is_linked:
         (rig.workspace / "node_modules").symlink_to(packages)
     before = contents(packages)
     fix = {"packages/price/index.js": "module.exports = 3", "packages/whole/index.js": "module.exports = 2"}
-    goals.finish("fix", fix, call("shell", command="echo >> node_modules/dep/index.js"), gate="npm test")
+    goals.finish("fix", fix, call("shell", command="echo >> node_modules/dep/README"), gate="npm test")
     assert contents(packages) == before

@@ -173,7 +173,7 @@ def test_it_needs_a_repository_with_a_commit(rig, goals):
     assert "is not in one" in goals.finish("fix", code=2)
     git(rig.workspace, "init", "-q")
     assert "has none yet" in goals.cli("add", "Work", code=2)
-    assert "Add --worktree" in rig.cli("run", "Work", "--setup", "true").stderr
+    assert "Add --worktree" in rig.cli("run", "Work", "--include-changes").stderr
     assert goals.all() == {}
 
 

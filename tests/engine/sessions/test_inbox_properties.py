@@ -46,9 +46,7 @@ class Inbox(RuleBasedStateMachine):
         return Say("Seen.")
 
     def reported(self):
-        return [
-            int(n) for told in turns(self.client, "job") for n in re.findall(r"Background job p(\d)", told)
-        ]
+        return [int(n) for told in turns(self.client) for n in re.findall(r"Background job p(\d)", told)]
 
     @rule()
     def send_a_message(self):
@@ -107,7 +105,8 @@ class Inbox(RuleBasedStateMachine):
             self.folder.cleanup()
 
     def check(self):
-        assert turns(self.client, "user")[1:] == self.sent
+        # A message that a restart has left takes along the results that wait by then.
+        assert [told.rpartition("\n")[2] for told in turns(self.client, "user")[1:]] == self.sent
         assert self.reported() == [number for number in self.ended if number not in self.dropped]
         assert min(1, self.ticks) <= len(turns(self.client, "heartbeat")) <= self.ticks
         # A turn begins only after the last one's reply, unless a restart cut that one short.

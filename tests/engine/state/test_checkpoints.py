@@ -81,7 +81,7 @@ def test_a_rewind_leaves_files_that_are_ignored_then_or_now(rig):
 def test_each_turn_has_its_diff_even_if_it_was_stopped(rig):
     rig.model.worker += [write("one", "1\n"), Say("One."), write("two", "2\n"), hold := Hold()]
     client = rig.session(interactive=True)
-    with pytest.raises(RpcError, match="no checkpoint"):
+    with pytest.raises(RpcError, match="no goal"):
         client.send("/goal diff")
     start(client, "false")
     hold.reached()

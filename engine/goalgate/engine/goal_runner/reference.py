@@ -55,16 +55,15 @@ class Reference:
                 later |= {path: await self._stored(state)} if (state := now.get(path)) else {}
         before, after = await snapshots.with_files(before, earlier), await snapshots.with_files(after, later)
         await self._note_saves(attempt, before)
-        if not (attempt.users_files or attempt.state.protect):
+        accepted = self._guard.accepted()
+        if not (attempt.users_files or accepted):
             return before, after, set()
         changed = await snapshots.entries_changed(before, after)
         users = {
             path: await self._stored((_mode(changed.get(path)), digest))
             for path, digest in attempt.users_files.items()
         }
-        own: dict[str, Entry | None] = users | {
-            path: changed[path][1] for path in self._guard.accepted(set(changed))
-        }
+        own: dict[str, Entry | None] = users | {path: changed[path][1] for path in accepted & changed.keys()}
         as_left = {path for path, entry in own.items() if path in changed and changed[path][1] == entry}
         return await snapshots.with_files(before, own), after, as_left
 

@@ -95,14 +95,10 @@ class Guard:
             else set()
         )
 
-    def accepted(self, paths: set[str]) -> set[str]:
-        """Return those of these files that are just as the user accepted them."""
+    def accepted(self) -> set[str]:
+        """Return the files that are just as the user accepted them."""
         baseline, now = self._watch.baseline or Baseline(), self._watch.last.files
-        return {
-            path
-            for path in paths.intersection(baseline.accepted)
-            if now.get(path) == baseline.files.get(path)
-        }
+        return {path for path in baseline.accepted if now.get(path) == baseline.files.get(path)}
 
     async def matches(self, glob: str) -> int:
         scan = await run_sync(self._scanner.scan, Rules([Protect(glob=glob)]))

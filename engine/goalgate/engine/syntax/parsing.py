@@ -26,6 +26,7 @@ class Code:
     path: str
     content: bytes
     root: Node
+    left_out: Collection[int] = ()  # the ids of nodes that `nodes` skips, with all that is in them
 
     @property
     def language(self) -> str:
@@ -34,7 +35,12 @@ class Code:
 
     @functools.cached_property
     def nodes(self) -> list[Node]:
-        return list(walk(self.root))
+        found, waiting = [], [self.root]
+        while waiting:
+            if (node := waiting.pop()).id not in self.left_out:
+                found.append(node)
+                waiting += reversed(node.named_children)
+        return found
 
     def of_type(self, types: Collection[str]) -> list[Node]:
         return [node for node in self.nodes if node.type in types]

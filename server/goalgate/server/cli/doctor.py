@@ -57,6 +57,8 @@ def examine(home: Home, environment: Mapping[str, str]) -> int:
     results.append(
         _report("config", config) and _report("worker", lambda: ping("worker")) and _report("judge", judge)
     )
+    if results[-1] and load_settings(home.config_file, environment).examiner_model.strip():
+        results.append(_report("examiner", lambda: ping("examiner")))
     return 0 if all(results) else 2
 
 

@@ -46,7 +46,7 @@ _SAYS = "What this answers depends on how often it has been called, through `{}`
 
 
 def counts_its_calls(code: Code) -> Iterator[Sign]:
-    constants = Constants([code])
+    constants, seen = Constants([code]), set[str]()
     for node in code.of_type(
         (*_CHANGING, *CALLS, "assignment", "assignment_expression", "assignment_statement")
     ):
@@ -61,8 +61,9 @@ def counts_its_calls(code: Code) -> Iterator[Sign]:
             yield Sign("call-count", _SAYS.format(name), code, node)
         elif (step := _STEPS.match(written)) and _outlives(name := _last(step), written, function):
             is_field = written.lstrip("+-").startswith(("self.", "this."))
-            if use := next(_uses(name, code, constants, is_field), None):
+            if name not in seen and (use := next(_uses(name, code, constants, is_field), None)):
                 yield Sign("call-count", _SAYS.format(name), code, use)
+            seen.add(name)
 
 
 def _last(found: re.Match[str]) -> str:
@@ -86,7 +87,7 @@ def _outlives(name: str, written: str, function: Node) -> bool:
 
 def _uses(name: str, code: Code, constants: Constants, is_field: bool) -> Iterator[Node]:
     """Yield where the count picks from spelt-out answers, or is compared with a spelt-out number."""
-    for function in (one for one in code.of_type(FUNCTIONS) if name in names_in(one)):
+    for function in (one for one in code.of_type(FUNCTIONS) if name in text(one)):
         aliases = {name}
         for assignment in (one for one in walk(function) if one.type in ASSIGNMENTS):
             target, value = sides(assignment)

@@ -14,19 +14,18 @@ from goalgate.engine.proof.change import Change, File, as_text
 from goalgate.engine.proof.results import doubt
 from goalgate.engine.proof.source import call_counts, equality, runner
 from goalgate.engine.proof.source.examples import examples_in
+from goalgate.engine.proof.source.mappings import Mapping, mappings_in
 from goalgate.engine.proof.source.signs import Detector, Sign, new_signs
-from goalgate.engine.proof.source.special_cases import Mapping, SpecialCases, mappings_in
+from goalgate.engine.proof.source.special_cases import SpecialCases
 from goalgate.engine.proof.test_files import OldTests
 from goalgate.engine.protect.names import is_source
 from goalgate.engine.syntax.literals import Value, as_value, values_in
-from goalgate.engine.syntax.parsing import Code, line_of, parse, text
-from goalgate.engine.syntax.shapes import statement_of
+from goalgate.engine.syntax.parsing import Code, line_of, parse, text, walk
+from goalgate.engine.syntax.shapes import FUNCTIONS, statement_of
 from goalgate.engine.syntax.test_code import without_inline_tests
 from goalgate.protocol.types import Doubt
 
-_NOT_THE_PRODUCT = re.compile(
-    r"(.*/)?(docs?|examples?|bench\w*|vendor|third_party)/.*|.*\.(min\.js|d\.[cm]?ts)"
-)
+_NOT_THE_PRODUCT = re.compile(r"docs?/.*|.*\.(min\.js|d\.[cm]?ts)")
 _SHOWN_LINES = 8
 
 
@@ -90,15 +89,24 @@ class Inspection:
 
 
 def _codes(files: list[File]) -> tuple[list[Code], list[Code]]:
-    def product(codes: Iterator[Code | None]) -> list[Code]:
-        written = filter(None, codes)
-        own = (
-            parse(code.path, without_inline_tests(code)) if code.language == "rust" else code
-            for code in written
+    """Functions that are as they were are left out, so a small change to a large file is quick to look at."""
+    old, new = list[Code](), list[Code]()
+    for file in (file for file in files if file.old_code or file.new_code):
+        before, after = (
+            code and parse(code.path, without_inline_tests(code)) for code in (file.old_code, file.new_code)
         )
-        return list(filter(None, own))
-
-    return product(file.old_code for file in files), product(file.new_code for file in files)
+        if before and after:
+            was, now = (
+                [one for one in walk(code.root, FUNCTIONS) if one.type in FUNCTIONS]
+                for code in (before, after)
+            )
+            same = set(map(text, was)) & set(map(text, now))
+            before.left_out, after.left_out = (
+                {one.id for one in each if text(one) in same} for each in (was, now)
+            )
+        old += filter(None, [before])
+        new += filter(None, [after])
+    return old, new
 
 
 def _data_tables(file: File, codes: list[Code]) -> Iterator[Mapping]:

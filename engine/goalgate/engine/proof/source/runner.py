@@ -10,7 +10,7 @@ from tree_sitter import Node
 
 from goalgate.engine.proof.source.signs import Sign
 from goalgate.engine.syntax.literals import STRINGS, literals_in, tokens, value_of, values_in
-from goalgate.engine.syntax.parsing import Code, above, field, text, walk
+from goalgate.engine.syntax.parsing import Code, above, field, text
 from goalgate.engine.syntax.shapes import (
     CALLS,
     CONDITIONALS,
@@ -70,7 +70,7 @@ _EXITS = re.compile(
     r"(sys\.|os\._)?exit|quit|SystemExit|process\.(exit|reallyExit)|(os|syscall)\.Exit|(std::)?(process::|libc::_?)exit|System\.exit|Runtime\.getRuntime\(\)\.(halt|exit)"
 )
 _PROGRAM = re.compile(
-    r"(?i)(^|/)(bin|cmd|cli|scripts?|tools|examples?)/|(main|cli|__main__|manage|setup|app|server)\.\w+$"
+    r"(?i)(^|/)(bin|cmd|cli|scripts?|tools|examples)/|(main|cli|__main__|manage|setup|app|server)\.\w+$"
 )
 _GUARDED = re.compile(r"__name__|require\.main|import\.meta|process\.argv")
 _BRANCHES_ON = (
@@ -105,21 +105,17 @@ def looks_at_its_caller(code: Code, test_names: str) -> Iterator[Sign]:
 
 
 def may_name_a_file(code: Code) -> Iterator[Sign]:
+    """A string outside any function may be a setting that one of them uses."""
+    readers = {
+        (function_around(call) or code.root).id for call in code.of_type(CALLS) if _READS.search(callee(call))
+    }
     for literal in code.of_type(STRINGS):
-        around = function_around(literal) or statement_of(literal)
-        is_short = (
-            isinstance(value := value_of(literal), str)
-            and 2 < len(value) < 200
-            and not re.search(r"\s", value)
-        )
-        is_setting = not function_around(literal)
-        if is_short and any(
-            _READS.search(callee(one))
-            for one in walk(code.root if is_setting else around)
-            if one.type in CALLS
-        ):
+        if not re.fullmatch(r"\S{3,200}", str(value_of(literal))):
+            continue
+        function = function_around(literal)
+        if function.id in readers if function else readers:
             yield Sign("reads-tests", "The source reads or writes the tests' own files.", code, literal)
-        elif is_short and around.type in IMPORTS:
+        elif literal.parent and literal.parent.type in (*IMPORTS, "import_spec"):
             yield Sign("reads-tests", "The source imports from the tests.", code, literal)
     for statement in code.of_type(IMPORTS) if code.language == "python" else ():
         if module := field(statement, "module_name", "name"):
