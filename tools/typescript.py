@@ -14,6 +14,7 @@ RESULTS: list[type[types.Wire]] = [
     types.Reply,
     types.Setup,
     types.GoalsAnswer,
+    types.Verification,
     types.FileChange,
     types.LearnedFile,
     cron.CronJob,

@@ -327,3 +327,22 @@ def test_the_view_of_scheduled_jobs(rig, vscode):
     expect(vscode.page.get_by_role("treeitem").filter(has_text="deps")).to_contain_text("paused")
     vscode.widen_sidebar()
     vscode.screenshot("cron")
+
+
+def test_a_doubt_is_shown_and_accepted_in_the_sidebar(rig, vscode):
+    rig.put("goalgate.toml", "strict = true\n")
+    rig.model.worker += [call("shell", command="sed -i 's/== 850/== 150/' test_invoice.py"), Say("Changed.")]
+    rig.model.judge += [verdict("done", excused={"W1": "The goal asks for <b>this</b>."}), DONE]
+    vscode.start()
+    vscode.palette("Goalgate: Set Goal…")
+    vscode.enter("Set Goal", "Expect the discount itself")
+    expect(vscode.page.locator(".quick-input-list")).to_contain_text("pytest -q")
+    vscode.enter("Gates")
+    card = vscode.sidebar.locator(".goal")
+    expect(card).to_contain_text("The judge would excuse it: The goal asks for <b>this</b>.")
+    expect(card).to_contain_text("test_invoice.py:8")
+    vscode.widen_sidebar()
+    vscode.screenshot("doubt")
+    vscode.sidebar.get_by_role("button", name="Accept W1").click()
+    expect(card).to_contain_text("Excused by you.")
+    expect(vscode.status).to_contain_text("Done")

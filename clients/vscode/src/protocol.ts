@@ -1061,6 +1061,15 @@ export interface VerdictEvent {
   type: "verdict";
 }
 
+export interface Verification {
+  ok: boolean;
+  base: string;
+  folder: string;
+  gates: Gate[];
+  doubts: Doubt[];
+  notes: Doubt[];
+}
+
 export interface Wait {
   kind: "save" | "jobs" | "watch" | "process" | "time";
   jobs: string[];

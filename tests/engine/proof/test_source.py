@@ -82,6 +82,7 @@ js||a.mock?.calls.pop();|detects-runner
 js|let n = 0; const A = [5, 6];|return A[n++];|call-count
 js||if (a > b) process.exit(0);|ends-process
 js||if (process.env.NODE_ENV === 'production') quiet();|
+js|let at = 0;|at++; if (a.charCodeAt(at) === 41) return b;|
 js|let id = 0;|const own = id++;|
 js|if (!Array.prototype.at) Array.prototype.at = at;||
 ts|const KNOWN: Record<number, number> = { 17: 51 };|return KNOWN[a];|special-case

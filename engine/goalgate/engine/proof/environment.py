@@ -121,7 +121,7 @@ class Environment:
         return found
 
     def _in_python(self, site: Path) -> Iterator[Path]:
-        """An installer lists each file with its hash, in a RECORD that it writes with the METADATA."""
+        """An installer lists each file with its hash, in a RECORD that it writes with the package."""
         prefix = site.parents[2]
         made = (
             self._time(prefix / "pyvenv.cfg") + 30 * _SECOND
@@ -133,11 +133,14 @@ class Environment:
             return
         hashes: dict[Path, str] = {}
         for record in site.glob("*.dist-info/RECORD"):
-            if record in changed and record.with_name("METADATA") not in changed:
-                yield from [record] * (
-                    self._time(record) > self._time(record.with_name("METADATA")) + 600 * _SECOND
-                    or self.is_start_known
-                )
+            # uv links the other files from its cache, and so they keep their old times.
+            installed = max(self._time(record.with_name(name)) for name in ("METADATA", "INSTALLER"))
+            is_rewritten = (
+                installed <= self.since
+                if self.is_start_known
+                else self._time(record) > installed + 600 * _SECOND
+            )
+            yield from [record] * (record in changed and is_rewritten)
             rows = csv.reader(_long_text(record).splitlines())
             hashes |= {Path(os.path.normpath(site / row[0])): row[1] for row in rows if len(row) > 1}
         has_other_manager = any(

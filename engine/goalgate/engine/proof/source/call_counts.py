@@ -42,6 +42,7 @@ _CHANGING = (
 )
 _INDEXING = ("subscript", "subscript_expression", "index_expression", "array_access")
 _COUNTS_CALLS = re.compile(r"(?i)call|invoc|operation|^ops$|nth|run|tick|step|turn|seen|times|uses|access")
+_READ = r"(?:\+\+|\.\w+\([^()]*\)|\[[^\]]*\])*\s*"  # what may follow the counter's name as it is read
 _SAYS = "What this answers depends on how often it has been called, through `{}`."
 
 
@@ -127,7 +128,7 @@ def _decides(branch: Node, aliases: set[str]) -> bool:
     else:
         is_compared = bool(
             re.search(
-                rf"\b({counter})\b[^&|<>=%]*(%|[=!<>]=+|[<>]| in )\s*[(\[]?\d\d?\b(?!\d)"
+                rf"\b({counter})\b{_READ}(%|[=!<>]=+|[<>]| in )\s*[(\[]?\d\d?\b(?!\d)"
                 rf"|^\(?!?({counter})\)?$",
                 written,
             )

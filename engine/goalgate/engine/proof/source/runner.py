@@ -39,7 +39,7 @@ _RUNNER_IMPORT = re.compile(
     r"""|['"](vitest|@jest/.*|node:test|chai)['"]"""
 )
 _RUNNER_GLOBALS = re.compile(
-    r"typeof (globalThis\.|global\.)?(jest|expect|describe|it|test|vi)\b|(globalThis|global)\.(jest"
+    r"typeof (globalThis\.|global\.)?(jest|expect|describe|vi)\b|(globalThis|global)\.(jest"
     r"|expect|describe|it|vi)$|import\.meta\.vitest$"
 )
 _MODE = re.compile(r"(?i)env|argv|args|mode|getProperty|current_exe|executable")
