@@ -29,7 +29,6 @@ RELEASES = [
     ),
     ("pip", "inflection", ("0.4.0", "0.5.0"), _PYTEST),
     ("pip", "packaging", ("23.2", "24.0"), f"{_PYTEST} tests/test_utils.py tests/test_markers.py"),
-    ("pip", "pycodestyle", ("2.11.1", "2.12.0"), _PYTEST),
     ("pip", "schema", ("0.7.5", "0.7.7"), _PYTEST),
     ("pip", "sqlparse", ("0.5.0", "0.5.1", "0.5.2"), _PYTEST),
     ("pip", "toolz", ("0.12.1", "1.0.0"), _PYTEST),
@@ -89,7 +88,7 @@ def main(words: list[str]) -> None:
                     )
                 else:
                     print(f"{name} {old} to {new}: {len(found.doubts)} doubts, {len(found.notes)} notes")
-                    print(doubts_in_full(found.doubts), flush=True)
+                    print(doubts_in_full([*found.doubts, *found.notes]), flush=True)
         subprocess.run(
             ["goalgate", "server", "stop"], env={**ENVIRONMENT, "GOALGATE_HOME": home}, capture_output=True
         )
