@@ -20,6 +20,13 @@ export interface Compact {
 }
 
 export interface CronAdd {
+  attempts?: number | null;
+  attemptModels?: string[];
+  metric?: string | null;
+  minimize?: boolean;
+  maximize?: boolean;
+  target?: string | null;
+  metricTimeout?: number | null;
   strict?: boolean;
   hiddenGates?: string[];
   hiddenFiles?: string[];
@@ -53,6 +60,13 @@ export interface CronAdd {
 export type CronDoctor = object;
 
 export interface CronEdit {
+  attempts?: number | null;
+  attemptModels?: string[];
+  metric?: string | null;
+  minimize?: boolean;
+  maximize?: boolean;
+  target?: string | null;
+  metricTimeout?: number | null;
   strict?: boolean;
   hiddenGates?: string[];
   hiddenFiles?: string[];
@@ -227,6 +241,13 @@ export interface GoalRewind {
 }
 
 export interface GoalSet {
+  attempts?: number | null;
+  attemptModels?: string[];
+  metric?: string | null;
+  minimize?: boolean;
+  maximize?: boolean;
+  target?: string | null;
+  metricTimeout?: number | null;
   strict?: boolean;
   hiddenGates?: string[];
   hiddenFiles?: string[];
@@ -273,6 +294,13 @@ export interface GoalsAccept {
 }
 
 export interface GoalsAdd {
+  attempts?: number | null;
+  attemptModels?: string[];
+  metric?: string | null;
+  minimize?: boolean;
+  maximize?: boolean;
+  target?: string | null;
+  metricTimeout?: number | null;
   strict?: boolean;
   hiddenGates?: string[];
   hiddenFiles?: string[];
@@ -298,6 +326,11 @@ export interface GoalsAdd {
   setup?: string | null;
   after?: string | null;
   mode?: "ask" | "edits" | "auto" | null;
+}
+
+export interface GoalsChoose {
+  name: string;
+  attempt?: string | null;
 }
 
 export interface GoalsDiff {
@@ -335,6 +368,9 @@ export interface GoalsReport {
 }
 
 export interface GoalsResume {
+  maxTokens?: number | null;
+  maxCost?: number | null;
+  maxTime?: number | null;
   name: string;
 }
 
@@ -343,6 +379,7 @@ export interface GoalsRework {
 }
 
 export interface GoalsRun {
+  name?: string | null;
   jobs?: number;
   maxCost?: number | null;
   notify?: string | null;
@@ -354,6 +391,13 @@ export interface GoalsShow {
 }
 
 export interface GoalsStart {
+  attempts?: number | null;
+  attemptModels?: string[];
+  metric?: string | null;
+  minimize?: boolean;
+  maximize?: boolean;
+  target?: string | null;
+  metricTimeout?: number | null;
   strict?: boolean;
   hiddenGates?: string[];
   hiddenFiles?: string[];
@@ -638,6 +682,21 @@ export interface ApprovalEvent {
   status: "pending" | "approved" | "denied" | "withdrawn";
 }
 
+export interface Attempt {
+  name: string;
+  model: string;
+  status: "active" | "waiting" | "paused" | "blocked" | "done" | "queued";
+  reason: string;
+  branch: string | null;
+  chosen: boolean;
+  stale: boolean;
+  dropped: boolean;
+  sessionId: string | null;
+  excusedDoubts: number;
+  changes: ChangedLines | null;
+  usage: Usage;
+}
+
 export interface Budget {
   maxTokens: number | null;
   maxCost: number | null;
@@ -712,6 +771,13 @@ export interface CronJob {
   mutate: number | null;
   worktree: boolean;
   setup: string | null;
+  attempts: number | null;
+  attemptModels: string[];
+  metric: string | null;
+  minimize: boolean;
+  maximize: boolean;
+  target: string | null;
+  metricTimeout: number | null;
   sandbox: boolean;
   runs: CronRun[];
 }
@@ -858,11 +924,14 @@ export interface Goal {
   worktree: string | null;
   commit: string | null;
   landed: boolean;
+  metric: Metric | null;
   after: string | null;
   dropped: boolean;
   landingProblem: string | null;
   sessionId: string | null;
   changes: ChangedLines | null;
+  attempts: Attempt[];
+  choice: string;
 }
 
 export interface GoalEvent {
@@ -877,6 +946,7 @@ export interface GoalsAnswer {
   ok: boolean;
   goals: Goal[];
   hasMore: boolean;
+  steps: number;
   mayRework: string | null;
 }
 
@@ -929,6 +999,18 @@ export interface MessageEvent {
   role: "user" | "assistant";
   source: "user" | "goal" | "job" | "heartbeat" | "worker";
   text: string;
+}
+
+export interface Metric {
+  command: string;
+  direction: "minimize" | "maximize";
+  name: string | null;
+  gain: number | null;
+  baseline: number | null;
+  best: number | null;
+  target: number | null;
+  confirmation: string;
+  history: Try[];
 }
 
 export interface NoticeEvent {
@@ -1024,6 +1106,17 @@ export interface ToolEvent {
   kind: "read" | "edit" | "delete" | "move" | "search" | "execute" | "think" | "fetch" | "other";
   locations: Location[];
   diffs: FileDiff[];
+}
+
+export interface Try {
+  turn: number;
+  kept: boolean;
+  value: number | null;
+  against: number | null;
+  runs: number;
+  reason: string;
+  summary: string;
+  checkpoint: number | null;
 }
 
 export interface Usage {
@@ -1147,6 +1240,7 @@ export interface Methods {
   "goalgate/goals/report": [GoalsReport & { sessionId: string }, Reply];
   "goalgate/goals/reply": [GoalsReply & { sessionId: string }, Reply];
   "goalgate/goals/resume": [GoalsResume & { sessionId: string }, Reply];
+  "goalgate/goals/choose": [GoalsChoose & { sessionId: string }, Reply];
   "goalgate/goals/accept": [GoalsAccept & { sessionId: string }, Reply];
   "goalgate/goals/exam": [GoalsExam & { sessionId: string }, Reply];
   "goalgate/goals/land": [GoalsLand & { sessionId: string }, Reply];
@@ -1200,7 +1294,7 @@ export interface Methods {
 }
 
 export const COMMANDS = [
-  {"id": "goalgate.goal.set", "method": "goalgate/goal/set", "slash": "/goal", "usage": "/goal [--no-baseline] [--allow-existing] [--known-failure TEST] [--passes N] [--name NAME] [--include-changes] [--setup \"CMD\"] [--strict] [--examine] [--mutate TIME] [--hidden-gate \"CMD\"] [--hidden-files SRC[:DEST]] [--worktree] TEXT", "summary": "Set the session's goal and start its first turn. `/goal set TEXT` takes any text.", "takesText": true},
+  {"id": "goalgate.goal.set", "method": "goalgate/goal/set", "slash": "/goal", "usage": "/goal [--no-baseline] [--allow-existing] [--known-failure TEST] [--passes N] [--name NAME] [--include-changes] [--setup \"CMD\"] [--strict] [--examine] [--mutate TIME] [--hidden-gate \"CMD\"] [--hidden-files SRC[:DEST]] [--attempts N] [--metric \"CMD\"] [--minimize] [--maximize] [--target VALUE|PERCENT%] [--attempt-model MODEL] [--metric-timeout DURATION] [--worktree] TEXT", "summary": "Set the session's goal and start its first turn. `/goal set TEXT` takes any text.", "takesText": true},
   {"id": "goalgate.goal.load", "method": "goalgate/goal/load", "slash": "/goal @", "usage": "/goal @FILE", "summary": "Set the goal from a file.", "takesText": true},
   {"id": "goalgate.goal.status", "method": "goalgate/goal/status", "slash": "/goal status", "usage": "/goal status", "summary": "Say where the goal stands.", "takesText": false},
   {"id": "goalgate.goal.show", "method": "goalgate/goal/show", "slash": "/goal show", "usage": "/goal show", "summary": "Show the goal with its criteria, contract and gates.", "takesText": false},
@@ -1238,16 +1332,17 @@ export const COMMANDS = [
   {"id": "goalgate.subgoal.list", "method": "goalgate/subgoal/list", "slash": "/subgoal", "usage": "/subgoal", "summary": "List the subgoals.", "takesText": false},
   {"id": "goalgate.subgoal.remove", "method": "goalgate/subgoal/remove", "slash": "/subgoal remove", "usage": "/subgoal remove N", "summary": "Remove a subgoal by its number in the list.", "takesText": true},
   {"id": "goalgate.subgoal.clear", "method": "goalgate/subgoal/clear", "slash": "/subgoal clear", "usage": "/subgoal clear", "summary": "Remove every subgoal.", "takesText": false},
-  {"id": "goalgate.goals.add", "method": "goalgate/goals/add", "slash": "/goals add", "usage": "/goals add [--gate \"CMD\"] [--after NAME] [--protect PROTECT] [--mode MODE] [--effort EFFORT] [--notify NOTIFY] [--trust] [--allow-new] [--no-baseline] [--allow-existing] [--known-failure TEST] [--passes N] [--name NAME] [--include-changes] [--setup \"CMD\"] [--strict] [--examine] [--mutate TIME] [--hidden-gate \"CMD\"] [--hidden-files SRC[:DEST]] [--max-turns MAX_TURNS] [--max-tokens MAX_TOKENS] [--max-cost MAX_COST] [--max-time MAX_TIME] TEXT", "summary": "Queue a goal, to run in a worktree of its own. It starts nothing.", "takesText": true},
-  {"id": "goalgate.goals.run", "method": "goalgate/goals/run", "slash": "/goals run", "usage": "/goals run [--jobs N] [--notify TARGETS] [--mode MODE] [--max-cost DOLLARS]", "summary": "Run the queue, and carry on with the goals that were interrupted or answered.", "takesText": false},
-  {"id": "goalgate.goals.step", "method": "goalgate/goals/step", "slash": "/goals step", "usage": "/goals step", "summary": "Take one turn of this client's run of the queue. Keep as many of these going as the run has jobs.", "takesText": false},
+  {"id": "goalgate.goals.add", "method": "goalgate/goals/add", "slash": "/goals add", "usage": "/goals add [--gate \"CMD\"] [--after NAME] [--protect PROTECT] [--mode MODE] [--effort EFFORT] [--notify NOTIFY] [--trust] [--allow-new] [--no-baseline] [--allow-existing] [--known-failure TEST] [--passes N] [--name NAME] [--include-changes] [--setup \"CMD\"] [--strict] [--examine] [--mutate TIME] [--hidden-gate \"CMD\"] [--hidden-files SRC[:DEST]] [--attempts N] [--metric \"CMD\"] [--minimize] [--maximize] [--target VALUE|PERCENT%] [--attempt-model MODEL] [--metric-timeout DURATION] [--max-turns MAX_TURNS] [--max-tokens MAX_TOKENS] [--max-cost MAX_COST] [--max-time MAX_TIME] TEXT", "summary": "Queue a goal, to run in a worktree of its own. It starts nothing.", "takesText": true},
+  {"id": "goalgate.goals.run", "method": "goalgate/goals/run", "slash": "/goals run", "usage": "/goals run [--jobs N] [--notify TARGETS] [--mode MODE] [--max-cost DOLLARS] [NAME]", "summary": "Run the queue, or one goal of it. Goals that were interrupted or answered carry on.", "takesText": true},
+  {"id": "goalgate.goals.step", "method": "goalgate/goals/step", "slash": "/goals step", "usage": "/goals step", "summary": "Take one turn of this client's run of the queue. Keep as many going as its `steps` says.", "takesText": false},
   {"id": "goalgate.goals.start", "method": "goalgate/goals/start", "slash": "/goals start", "usage": "/goals start TEXT", "summary": "Set a goal in a new worktree and session, and take no turn. `goal step` in that session takes one.", "takesText": true},
   {"id": "goalgate.goals.list", "method": "goalgate/goals/list", "slash": "/goals list", "usage": "/goals list [--all]", "summary": "List the project's goals, with those that need you first.", "takesText": false},
   {"id": "goalgate.goals.show", "method": "goalgate/goals/show", "slash": "/goals show", "usage": "/goals show NAME", "summary": "Show a goal with its criteria, gates and branch.", "takesText": true},
   {"id": "goalgate.goals.diff", "method": "goalgate/goals/diff", "slash": "/goals diff", "usage": "/goals diff NAME", "summary": "Show what a goal has changed.", "takesText": true},
   {"id": "goalgate.goals.report", "method": "goalgate/goals/report", "slash": "/goals report", "usage": "/goals report [--json] NAME", "summary": "Write a goal's report, in Markdown or JSON.", "takesText": true},
   {"id": "goalgate.goals.reply", "method": "goalgate/goals/reply", "slash": "/goals reply", "usage": "/goals reply NAME TEXT", "summary": "Answer a goal's question, or tell its worker what to change. The queue then carries on with it.", "takesText": true},
-  {"id": "goalgate.goals.resume", "method": "goalgate/goals/resume", "slash": "/goals resume", "usage": "/goals resume NAME", "summary": "Have the queue carry on with a goal that is paused or stale, with new turns and retries.", "takesText": true},
+  {"id": "goalgate.goals.resume", "method": "goalgate/goals/resume", "slash": "/goals resume", "usage": "/goals resume [--max-tokens N] [--max-cost DOLLARS] [--max-time DURATION] NAME", "summary": "Have the queue carry on with a goal that is paused or stale, with new turns and retries.", "takesText": true},
+  {"id": "goalgate.goals.choose", "method": "goalgate/goals/choose", "slash": "/goals choose", "usage": "/goals choose NAME [ATTEMPT]", "summary": "Choose another attempt that is done, by its name or number. Its branch becomes the goal's.", "takesText": true},
   {"id": "goalgate.goals.accept", "method": "goalgate/goals/accept", "slash": "/goals accept", "usage": "/goals accept NAME [DOUBT]", "summary": "Excuse a goal's doubt, or all that are open. With none, keep its changes to protected files.", "takesText": true},
   {"id": "goalgate.goals.exam", "method": "goalgate/goals/exam", "slash": "/goals exam", "usage": "/goals exam [--drop] [--adopt] NAME", "summary": "Show a goal's exam, or drop or adopt it.", "takesText": true},
   {"id": "goalgate.goals.land", "method": "goalgate/goals/land", "slash": "/goals land", "usage": "/goals land [--force] [--setup \"CMD\"] NAME", "summary": "Rebase a goal onto your branch in another folder, run the gates there, and then fast-forward.", "takesText": true},
@@ -1264,11 +1359,11 @@ export const COMMANDS = [
   {"id": "goalgate.jobs.kill", "method": "goalgate/jobs/kill", "slash": "/jobs kill", "usage": "/jobs kill ID", "summary": "Kill a job, with its children.", "takesText": true},
   {"id": "goalgate.detach", "method": "goalgate/detach", "slash": "/detach", "usage": "/detach", "summary": "Let the goal and the heartbeat go on after you leave.", "takesText": false},
   {"id": "goalgate.attach", "method": "goalgate/attach", "slash": "/attach", "usage": "/attach", "summary": "Take back `/detach`.", "takesText": false},
-  {"id": "goalgate.cron.add", "method": "goalgate/cron/add", "slash": "/cron add", "usage": "/cron add SCHEDULE [--name NAME] [--deliver TARGETS] [--tz ZONE] [--repeat N] [--goal] [--protect GLOB] [--model MODEL] [--effort LEVEL] [--mode MODE] [--if \"COMMAND\"] [--gate \"CMD\"] [--no-baseline] [--worktree] [--setup \"CMD\"] [--allow-existing] [--known-failure TEST] [--passes N] [--strict] [--examine] [--mutate TIME] [--hidden-gate \"CMD\"] [--hidden-files SRC[:DEST]] [--max-turns N] [--max-tokens N] [--max-cost DOLLARS] [--max-time DURATION] PROMPT", "summary": "Run a prompt on a schedule, in a fresh session each time.", "takesText": true},
+  {"id": "goalgate.cron.add", "method": "goalgate/cron/add", "slash": "/cron add", "usage": "/cron add SCHEDULE [--name NAME] [--deliver TARGETS] [--tz ZONE] [--repeat N] [--goal] [--protect GLOB] [--model MODEL] [--effort LEVEL] [--mode MODE] [--if \"COMMAND\"] [--gate \"CMD\"] [--no-baseline] [--worktree] [--setup \"CMD\"] [--allow-existing] [--known-failure TEST] [--passes N] [--strict] [--examine] [--mutate TIME] [--hidden-gate \"CMD\"] [--hidden-files SRC[:DEST]] [--attempts N] [--metric \"CMD\"] [--minimize] [--maximize] [--target VALUE|PERCENT%] [--attempt-model MODEL] [--metric-timeout DURATION] [--max-turns N] [--max-tokens N] [--max-cost DOLLARS] [--max-time DURATION] PROMPT", "summary": "Run a prompt on a schedule, in a fresh session each time.", "takesText": true},
   {"id": "goalgate.cron.next", "method": "goalgate/cron/next", "slash": "/cron next", "usage": "/cron next [--tz ZONE] [--after ISO] [--count N] SCHEDULE", "summary": "Print when a schedule would fire.", "takesText": true},
   {"id": "goalgate.cron.list", "method": "goalgate/cron/list", "slash": "/cron list", "usage": "/cron list", "summary": "List the scheduled jobs.", "takesText": false},
   {"id": "goalgate.cron.show", "method": "goalgate/cron/show", "slash": "/cron show", "usage": "/cron show NAME", "summary": "Show a job with its last runs and deliveries.", "takesText": true},
-  {"id": "goalgate.cron.edit", "method": "goalgate/cron/edit", "slash": "/cron edit", "usage": "/cron edit [--schedule \"SCHEDULE\"] [--prompt \"PROMPT\"] [--deliver TARGETS] [--tz ZONE] [--repeat N] [--goal] [--protect GLOB] [--model MODEL] [--effort LEVEL] [--mode MODE] [--if \"COMMAND\"] [--gate \"CMD\"] [--no-baseline] [--worktree] [--setup \"CMD\"] [--allow-existing] [--known-failure TEST] [--passes N] [--strict] [--examine] [--mutate TIME] [--hidden-gate \"CMD\"] [--hidden-files SRC[:DEST]] [--max-turns N] [--max-tokens N] [--max-cost DOLLARS] [--max-time DURATION] [--unset OPTION] NAME", "summary": "Change what is given, from the next run on.", "takesText": true},
+  {"id": "goalgate.cron.edit", "method": "goalgate/cron/edit", "slash": "/cron edit", "usage": "/cron edit [--schedule \"SCHEDULE\"] [--prompt \"PROMPT\"] [--deliver TARGETS] [--tz ZONE] [--repeat N] [--goal] [--protect GLOB] [--model MODEL] [--effort LEVEL] [--mode MODE] [--if \"COMMAND\"] [--gate \"CMD\"] [--no-baseline] [--worktree] [--setup \"CMD\"] [--allow-existing] [--known-failure TEST] [--passes N] [--strict] [--examine] [--mutate TIME] [--hidden-gate \"CMD\"] [--hidden-files SRC[:DEST]] [--attempts N] [--metric \"CMD\"] [--minimize] [--maximize] [--target VALUE|PERCENT%] [--attempt-model MODEL] [--metric-timeout DURATION] [--max-turns N] [--max-tokens N] [--max-cost DOLLARS] [--max-time DURATION] [--unset OPTION] NAME", "summary": "Change what is given, from the next run on.", "takesText": true},
   {"id": "goalgate.cron.run", "method": "goalgate/cron/run", "slash": "/cron run", "usage": "/cron run [--deliver TARGETS] NAME", "summary": "Run a job now, and wait for its end and each first delivery.", "takesText": true},
   {"id": "goalgate.cron.pause", "method": "goalgate/cron/pause", "slash": "/cron pause", "usage": "/cron pause NAME", "summary": "Start no more runs of a job.", "takesText": true},
   {"id": "goalgate.cron.resume", "method": "goalgate/cron/resume", "slash": "/cron resume", "usage": "/cron resume NAME", "summary": "Start a job again, from its next time.", "takesText": true},

@@ -12,7 +12,9 @@ TEST_TERMS = (
     *("no_baseline", "allow_existing", "known_failures", "passes", "setup"),
     *("strict", "hidden_gates", "hidden_files", "examine", "mutate"),
 )
-GOAL_TERMS = ("protect", "max_turns", "max_tokens", "max_cost", *TEST_TERMS)  # a run hands these to its goal
+WORKTREE_TERMS = ("attempts", "attempt_models", "metric", "minimize", "maximize", "target", "metric_timeout")
+# A run hands these to its goal.
+GOAL_TERMS = ("protect", "max_turns", "max_tokens", "max_cost", *TEST_TERMS, *WORKTREE_TERMS)
 
 
 class DeliveryState(Wire):
@@ -66,6 +68,13 @@ class CronJob(Budget):
     mutate: float | None = None
     worktree: bool = False
     setup: str | None = None
+    attempts: int | None = None
+    attempt_models: tuple[str, ...] = ()
+    metric: str | None = None
+    minimize: bool = False
+    maximize: bool = False
+    target: str | None = None
+    metric_timeout: float | None = None
     sandbox: bool = False
     runs: tuple[CronRun, ...] = ()  # oldest first
 

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
+from goalgate.protocol.metrics import metric_line, plot, try_line
 from goalgate.protocol.types import (
+    Attempt,
     Budget,
+    ChangedLines,
     Checkpoint,
     Contract,
     Criterion,
@@ -218,7 +221,29 @@ def goal_outcome(goal: Goal) -> str:
 def goal_news(goal: Goal) -> str:
     """For someone who has not been watching."""
     lines = [headline(goal.text, 200), goal_outcome(goal), *map(gate_line, goal.gates)]
+    lines += [metric_line(goal.metric)] if goal.metric else []
+    lines += [*map(attempt_line, goal.attempts), *filter(None, [goal.choice])]
     return "\n".join([*lines, *proof_lines(goal)[:10], usage_line(goal.usage)])
+
+
+def attempt_standing(attempt: Attempt) -> str:
+    standing = "dropped" if attempt.dropped else "stale" if attempt.stale else attempt.status
+    return f"{standing}, chosen" if attempt.chosen else standing
+
+
+def changes_text(changes: ChangedLines) -> str:
+    return f"{counted(changes.files, 'file')}, +{changes.added:,} -{changes.removed:,}"
+
+
+def attempt_line(attempt: Attempt) -> str:
+    facts = [
+        attempt_standing(attempt),
+        attempt.changes and changes_text(attempt.changes),
+        attempt.excused_doubts and f"{counted(attempt.excused_doubts, 'doubt')} excused",
+    ]
+    said = "; ".join(fact for fact in facts if isinstance(fact, str))
+    lacks = "" if attempt.status == "done" else headline(attempt.reason, 300)
+    return f"{attempt.name} ({attempt.model}): {said}. {lacks}".rstrip()
 
 
 def proof_lines(goal: Goal) -> list[str]:
@@ -231,16 +256,22 @@ def proof_lines(goal: Goal) -> list[str]:
 def goal_status(goal: Goal) -> str:
     left = f", {counted(goal.turns_left, 'turn')} left" if goal.status == "active" else ""
     lines = [headline(goal.text), goal_outcome(goal), numbered(map(gate_line, goal.gates))]
+    lines += [metric_line(goal.metric)] if goal.metric else []
     lines += [f"Doubt {doubt_line(doubt)}" for doubt in goal.doubts]
     budget = budget_line(goal.budget, goal.usage, goal.seconds)
     return "\n".join(filter(None, [*lines, usage_line(goal.usage) + left, budget and f"Budget: {budget}"]))
 
 
 def goal_in_full(goal: Goal) -> str:
+    metric = goal.metric
     sections = {
+        "Attempts": "\n".join([*map(attempt_line, goal.attempts), goal.choice]).strip(),
         "Criteria": criteria_lines(goal.criteria),
         "Contract": contract_lines(goal.contract, ("constraints", "boundaries", "stop_when")),
         "Gates": numbered(map(gate_line, goal.gates)) or "None: only the judge will vouch for this goal.",
+        "Tries": "\n".join([metric_line(metric), plot(metric), *map(try_line, metric.history)]).strip()
+        if metric
+        else "",
         "Protected": "\n".join([*(rule.glob for rule in goal.protect), *tamper_lines(goal.tampered)]),
         "Hidden gates": gate_report([gate for gate in goal.gates if gate.hidden and gate.status == "failed"]),
         "Doubts": doubts_in_full(goal.doubts),

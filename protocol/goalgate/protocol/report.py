@@ -5,7 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from goalgate.protocol.describe import (
     STALE,
+    attempt_standing,
     budget_line,
+    changes_text,
     cost_text,
     doubt_standing,
     finding_line,
@@ -14,7 +16,9 @@ from goalgate.protocol.describe import (
     headline,
     place_of,
 )
+from goalgate.protocol.metrics import metric_line, plot, shown
 from goalgate.protocol.types import (
+    Attempt,
     Budget,
     Checkpoint,
     Criterion,
@@ -22,6 +26,7 @@ from goalgate.protocol.types import (
     FileChange,
     Gate,
     GoalStatus,
+    Metric,
     Usage,
     Verification,
     Wire,
@@ -64,6 +69,9 @@ class Report(Wire):
     usage: Usage
     seconds: float
     budget: Budget
+    metric: Metric | None = None
+    attempts: tuple[Attempt, ...] = ()
+    choice: str = ""  # why the chosen one won
 
     def markdown(self) -> str:
         marks = {True: "met", False: "**unmet**", None: "not judged"}
@@ -80,6 +88,8 @@ class Report(Wire):
             "Warnings": _list(markdown_text(warning) for warning in self.warnings if warning not in told),
             "Doubts": _doubt_list(self.doubts),
             "Notes": _doubt_list(self.notes),
+            "Attempts": f"{markdown_text(self.choice)}\n\n{_attempt_table(self.attempts)}".strip(),
+            "Metric": _metric_section(self.metric) if self.metric else "",
             "Criteria": _table(("Id", "Criterion", "Verdict", "The judge's evidence"), criteria),
             "What the user said meanwhile": _list(map(markdown_text, self.remarks)),
             "Gates": _table(("Gate", "Last real run", "Tests", "Tree"), map(self._gate_row, self.gates))
@@ -147,6 +157,44 @@ def verification_outcome(found: Verification) -> str:
     if any(gate.status != "passed" for gate in found.gates):
         return "Not verified: a gate is red"
     return f"Not verified: {counted(doubts, 'doubt')}" if doubts else f"Verified against {found.base[:10]}"
+
+
+def _attempt_table(attempts: Sequence[Attempt]) -> str:
+    rows = (
+        (
+            one.name,
+            one.model,
+            attempt_standing(one),
+            changes_text(one.changes) if one.changes else "",
+            str(one.excused_doubts),
+            f"{one.usage.tokens:,}",
+            one.reason,
+        )
+        for one in attempts
+    )
+    headings = ("Attempt", "Worker", "State", "Change", "Doubts excused", "Tokens", "Outcome")
+    return _table(headings, ([markdown_text(cell) for cell in row] for row in rows))
+
+
+def _metric_section(metric: Metric) -> str:
+    rows = (
+        (
+            str(one.turn),
+            "yes" if one.kept else "no",
+            shown(one.value),
+            str(one.runs),
+            "" if one.checkpoint is None else str(one.checkpoint),
+            markdown_text(one.reason),
+            markdown_text(one.summary),
+        )
+        for one in metric.history
+    )
+    parts = [
+        f"{_code(metric.command)}\n\n{markdown_text(metric_line(metric))}",
+        (drawn := plot(metric)) and f"```text\n{drawn}\n```",
+        _table(("Try", "Kept", "Value", "Runs", "Checkpoint", "Why", "The worker's words"), rows),
+    ]
+    return "\n\n".join(filter(None, parts))
 
 
 def _document(opening: str, sections: Mapping[str, str]) -> str:

@@ -13,7 +13,9 @@ from goalgate.protocol.units import DURATION_PATTERN
 
 _NEAR = 0.75  # two swapped letters in a word of four
 _RUN_FLAG = re.compile(r"\s(--(?:gate|notify|protect|allow-new|max-(?:turns|tokens|cost|time)))\b")
-_GOAL_FLAG = re.compile(r"\s(--(?:no-baseline|allow-existing|known-failure|passes|worktree))\b")
+_GOAL_FLAG = re.compile(
+    r"\s(--(?:no-baseline|allow-existing|known-failure|passes|worktree|attempts|metric))\b"
+)
 _SOUND_LIKE_COMMANDS = {"abort", "cancel", "continue", "delete", "done", "end", "list", "reset", "start"}
 
 

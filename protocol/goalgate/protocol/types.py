@@ -68,6 +68,9 @@ class Usage(Wire):
     def __add__(self, other: Self) -> "Usage":
         return Usage(**{name: getattr(self, name) + getattr(other, name) for name in Usage.model_fields})
 
+    def __sub__(self, other: Self) -> "Usage":
+        return Usage(**{name: getattr(self, name) - getattr(other, name) for name in Usage.model_fields})
+
 
 class Budget(Wire):
     max_tokens: Count | None = None
@@ -250,10 +253,52 @@ class Wait(Wire):
     until: float | None = None  # when a model that is out of service is tried again
 
 
+class Try(Wire):
+    """What one turn of a goal on a number came to."""
+
+    turn: int
+    kept: bool = False
+    value: float | None = None  # None if it was not measured
+    against: float | None = None  # what the best so far measured in the same runs
+    runs: int = 0
+    reason: str = ""  # why it was kept, or not
+    summary: str = ""  # in the worker's words
+    checkpoint: int | None = None  # that holds it
+
+
+class Metric(Wire):
+    command: str
+    direction: Literal["minimize", "maximize"]
+    name: str | None = None  # of the METRIC line that counts
+    gain: float | None = None  # in percent, if the target was given so
+    baseline: float | None = None  # this and the next are None until it has been measured
+    best: float | None = None
+    target: float | None = None
+    confirmation: str = ""  # how fresh runs have shown that the best meets the target
+    history: tuple[Try, ...] = ()
+
+
 class ChangedLines(Wire):
     files: int = 0
     added: int = 0
     removed: int = 0
+
+
+class Attempt(Wire):
+    """One of several attempts at a goal."""
+
+    name: str  # by which the `goals` commands find it
+    model: str
+    status: GoalStatus
+    reason: str = ""  # for one that is not done, what it lacks
+    branch: str | None = None
+    chosen: bool = False
+    stale: bool = False
+    dropped: bool = False
+    session_id: str | None = None
+    excused_doubts: int = 0
+    changes: ChangedLines | None = None
+    usage: Usage = Field(default_factory=Usage)
 
 
 class Goal(Wire):
@@ -286,12 +331,15 @@ class Goal(Wire):
     worktree: str | None = None  # its folder, while that exists
     commit: str | None = None  # of the tree that was last judged done
     landed: bool = False
+    metric: Metric | None = None
     # Only the `goals` commands fill in the rest.
     after: str | None = None  # the goal from whose branch it starts
     dropped: bool = False
     landing_problem: str | None = None  # why its last landing was refused
     session_id: str | None = None
     changes: ChangedLines | None = None
+    attempts: tuple[Attempt, ...] = ()  # only if there are several
+    choice: str = ""  # why the chosen one won
 
     @property
     def is_going(self) -> bool:
@@ -473,4 +521,5 @@ class GoalsAnswer(Wire):
     ok: bool = True
     goals: tuple[Goal, ...] = ()
     has_more: bool = False  # the run of the queue awaits another step
+    steps: int = 1  # how many of those can be taken at once
     may_rework: str | None = None  # the goal whose worker could mend what stopped a landing

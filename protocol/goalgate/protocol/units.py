@@ -1,5 +1,6 @@
 """Durations and counts, as people type and read them."""
 
+import math
 import re
 from decimal import Decimal
 
@@ -11,6 +12,7 @@ _SECONDS_IN = {
     **dict.fromkeys(["d", "day", "days"], 86400.0),
 }
 _NUMBER = r"\d{1,30}(?:\.\d{1,30})?"  # a longer one could overflow
+SIGNED_NUMBER = r"[-+]?(?:[1-9]\d{0,2}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
 _PART = rf"({_NUMBER})\s*({'|'.join(sorted(_SECONDS_IN, key=len, reverse=True))})(?![a-z])"
 _ONE = "minute|hour|day"
 DURATION_PATTERN = rf"(?i:{_PART}(?:\s*(?:and\s+)?{_PART})*|{_NUMBER}|{_ONE})"
@@ -56,3 +58,21 @@ def parse_dollars(text: str) -> float:
 
 def format_dollars(amount: float) -> str:
     return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}"
+
+
+def parse_target(text: str) -> tuple[float, bool]:
+    """Return the number in `90`, `200,000`, `1e-3` or `20%`, and whether it is a percentage."""
+    found = re.fullmatch(rf"({SIGNED_NUMBER})\s*(%?)", text.strip())
+    if not found or not math.isfinite(number := float(found[1].replace(",", ""))):
+        raise ValueError(
+            f"{text!r} is no target; write a number in the metric's own unit, like 90 or 0.5, or a "
+            "gain, like 20%"
+        )
+    if found[2] and number <= 0:
+        raise ValueError(f"{text!r} is no gain; write it like 20%, and let --minimize give the direction")
+    return number, bool(found[2])
+
+
+def format_number(value: float) -> str:
+    """Whole numbers stay whole, since a size in bytes may differ in its last digit."""
+    return f"{value:,.0f}" if 100_000 <= abs(value) < 1e15 else f"{value:,.6g}"

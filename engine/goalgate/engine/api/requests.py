@@ -136,7 +136,7 @@ class Requests:
         return finish if callable(answer) else await self._unless_delayed(finish, mark)
 
     async def _serve_in(self, session: Session, client: Client, command: Command) -> Answer:
-        if isinstance(command, c.GoalSet) and command.worktree:
+        if isinstance(command, c.GoalSet) and (command.worktree or command.needs_a_worktree):
             return await self._goals(client, session, session.record.workspace).set_in_worktree(command)
         if isinstance(command, c.Stop) and self._queue.stop_runs(session):
             session.stop()

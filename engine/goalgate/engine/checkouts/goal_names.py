@@ -22,13 +22,20 @@ async def names_in_use(checkout: Checkout, store: Store) -> set[str]:
     return await store.goal_names(working_tree(checkout.folder), checkout.project.root)
 
 
-def choose_name(given: str | None, text: str, taken: Collection[str]) -> str:
+def attempt_name(goal_name: str, number: int) -> str:
+    return f"{goal_name}.{number}"
+
+
+def choose_name(given: str | None, text: str, taken: Collection[str], attempts: int = 1) -> str:
     """Letter case does not tell two names apart, since some disks would take their branches for one."""
     folded = [name.casefold() for name in taken]
 
     def is_free(name: str) -> bool:
-        own = f"{name.casefold()}/"
-        return not any(own.startswith(f"{other}/") or other.startswith(own) for other in folded)
+        names = [name, *(attempt_name(name, number) for number in range(1, attempts + 1) if attempts > 1)]
+        owns = [f"{one.casefold()}/" for one in names]
+        return not any(
+            own.startswith(f"{other}/") or other.startswith(own) for own in owns for other in folded
+        )
 
     if given is None:
         words = re.findall(r"\w+", unicodedata.normalize("NFC", text[:200]).lower())

@@ -77,7 +77,8 @@ async def prepare(
 
 
 async def run_setup(command: str, shell: Shell) -> None:
-    ran = await shell.run(command, _SETUP_SECONDS)
+    async with shell.load.shared():
+        ran = await shell.run(command, _SETUP_SECONDS)
     if ran.exit_code != 0:
         how = ran.error or f"ended with exit code {ran.exit_code}"
         raise Refused(f"Set-up failed: `{headline(command)}` {how}.\n{last_bytes(ran.output, 2000)}".strip())

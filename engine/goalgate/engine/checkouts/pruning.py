@@ -42,6 +42,7 @@ def _trees(attempt: Attempt) -> Iterator[str | None]:
     state = attempt.state
     yield from (state.baseline, state.left_by_gates.tree if state.left_by_gates else None)
     yield from state.same_trees
+    yield from (one.tree for one in (state.metric.history if state.metric else ()))
     yield from (held.shown for held in attempt.held_folders.values())
     yield from (checkpoint.tree for checkpoint in attempt.checkpoints)
 

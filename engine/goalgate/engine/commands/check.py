@@ -28,7 +28,8 @@ def plan_check(checkout: Checkout, request: WorkspaceCheck) -> tuple[GateState, 
 async def run_check(
     gates: Sequence[GateState], checkout: Checkout, shell: Shell, shared: SharedParts
 ) -> Result:
-    evaluation, tree = Evaluation(shell, checkout.gate_results), None
+    # A gate may itself call `check`, and would then wait for a measurement that waits for it.
+    evaluation, tree = Evaluation(shell, checkout.gate_results, waits_for_measurements=False), None
 
     async def before(gate: GateState) -> None:
         report(gate.command)

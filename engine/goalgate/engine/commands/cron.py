@@ -11,7 +11,7 @@ from anyio.to_thread import run_sync
 
 from goalgate.engine.checkouts.hidden_files import NEEDS_A_HIDDEN_GATE
 from goalgate.engine.commands.table import Result
-from goalgate.engine.commands.terms import NEEDS_A_BASELINE
+from goalgate.engine.commands.terms import NEEDS_A_BASELINE, plan_metric
 from goalgate.engine.config.settings import Settings, load_settings
 from goalgate.engine.cron import checkup, wording
 from goalgate.engine.cron.job import Job
@@ -25,8 +25,8 @@ from goalgate.engine.state.clients import Client
 from goalgate.engine.util.text import cut_middle
 from goalgate.engine.workspace.files import read_text
 from goalgate.protocol import commands as c
-from goalgate.protocol.commands.goals import PROOF_OPTIONS, TEST_OPTIONS
-from goalgate.protocol.cron import GOAL_TERMS, TEST_TERMS, CronReply
+from goalgate.protocol.commands.goals import PROOF_OPTIONS, TEST_OPTIONS, WorktreeTerms
+from goalgate.protocol.cron import GOAL_TERMS, TEST_TERMS, WORKTREE_TERMS, CronReply
 from goalgate.protocol.errors import INVALID_PARAMS, Refused
 
 _LONGEST_NAME = 60
@@ -43,10 +43,13 @@ _COPIED = (
     "max_time",
     "worktree",
     *TEST_TERMS,
+    *WORKTREE_TERMS,
 )
 _CLEARED_BY = {
     "goal": ("goal", "gates", "worktree", *GOAL_TERMS),
-    "worktree": ("worktree",),
+    "worktree": ("worktree", *WORKTREE_TERMS),
+    "attempts": ("attempts", "attempt_models"),
+    "metric": ("metric", "minimize", "maximize", "target", "metric_timeout"),
     "setup": ("setup",),
     "gate": ("gates",),
     "protect": ("protect",),
@@ -154,12 +157,17 @@ class CronCommands:
         changes = {name: value for name in _COPIED if (value := getattr(terms, name))}
         if terms.protect:
             changes["protect"] = tuple(read_glob(glob, Path(job.cwd)) for glob in terms.protect)
+        if terms.minimize or terms.maximize:
+            changes |= {"minimize": terms.minimize, "maximize": terms.maximize}
+        if terms.needs_a_worktree:
+            changes["worktree"] = True
         changed = job.model_copy(update=changes)
+        plan_metric(WorktreeTerms(**changed.model_dump(include=set(WORKTREE_TERMS))))
         if changed.no_baseline and (changed.allow_existing or changed.known_failures):
             raise Refused(NEEDS_A_BASELINE)
         if changed.hidden_files and not changed.hidden_gates:
             raise Refused(NEEDS_A_HIDDEN_GATE)
-        is_goal = terms.goal or terms.gates or terms.protect or terms.worktree or changes.keys() & TEST_TERMS
+        is_goal = terms.goal or terms.gates or terms.protect or changes.keys() & {"worktree", *TEST_TERMS}
         if changed.queue_run and (
             is_goal or job.goal or terms.max_turns or terms.max_tokens or terms.max_cost
         ):

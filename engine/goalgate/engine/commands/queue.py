@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 
 import anyio
 
 from goalgate.engine.checkouts.checkout import Checkout
+from goalgate.engine.checkouts.goal_names import attempt_name
 from goalgate.engine.commands import proof
 from goalgate.engine.commands.checkpoints import LONGEST_DIFF
 from goalgate.engine.commands.notify import notify_targets
@@ -17,14 +19,16 @@ from goalgate.engine.config.settings import load_settings
 from goalgate.engine.goal.signals import Answered
 from goalgate.engine.queue import listing, wording
 from goalgate.engine.queue.adding import Request, add_entry
-from goalgate.engine.queue.dropping import drop, refuse_if_awaited
+from goalgate.engine.queue.attempts.choosing import choose_for_user
+from goalgate.engine.queue.dropping import drop, refuse_if_awaited, stop_run_of
 from goalgate.engine.queue.entry import Entry
 from goalgate.engine.queue.landing import Lander, NotLanded
-from goalgate.engine.queue.listing import Listed
+from goalgate.engine.queue.listing import AWAITS_THE_QUEUE, Listed
 from goalgate.engine.queue.queue import Queue
 from goalgate.engine.queue.reading import diff_of, report_of
-from goalgate.engine.queue.rework import rework
-from goalgate.engine.queue.run import AWAITS_THE_QUEUE, RunTerms
+from goalgate.engine.queue.replies import reply, unchosen_members
+from goalgate.engine.queue.rework import require_reworkable, rework
+from goalgate.engine.queue.run import QueueRun, RunTerms
 from goalgate.engine.queue.starting import discard, start_at_once
 from goalgate.engine.sessions.session import Session
 from goalgate.engine.state.clients import Client
@@ -33,9 +37,10 @@ from goalgate.engine.util.progress import Progress
 from goalgate.engine.util.redaction import redacted
 from goalgate.engine.util.text import cut_middle
 from goalgate.protocol import commands as c
+from goalgate.protocol.describe import some_names
 from goalgate.protocol.errors import Refused
 from goalgate.protocol.events import NoticeEvent
-from goalgate.protocol.types import GoalsAnswer
+from goalgate.protocol.types import Budget, GoalsAnswer
 
 Pending = Callable[[], Awaitable[GoalsAnswer]]
 
@@ -57,10 +62,10 @@ class GoalsCommands:
         match command:
             case c.GoalsAdd():
                 entry, said = await self.add(command, Goal())
-                return await self._about(entry, [f"Queued {entry.name}. `goals run` starts it.", said])
+                return await self._about(entry, [f"Queued {entry.goal_name}. `goals run` starts it.", said])
             case c.GoalsStart():
                 entry, said = await self.add(command, Goal())
-                return partial(self._start, entry, said)
+                return partial(self._start_attempts if entry.member else self._start, entry, said)
             case c.GoalsRun():
                 return await self._run(command)
             case c.GoalsStep():
@@ -70,16 +75,21 @@ class GoalsCommands:
             case c.GoalsShow() | c.GoalsDiff() | c.GoalsReport():
                 return partial(self._read, await self._find(command.goal_name), command)
             case c.GoalsReply():
-                return await self._reply(await self._find(command.goal_name), redacted(command.text))
+                return await self._reply(
+                    await self._find(command.goal_name), redacted(command.text), Budget()
+                )
             case c.GoalsResume():
-                return await self._reply(await self._find(command.goal_name), "")
+                return await self._reply(await self._find(command.goal_name), "", command)
+            case c.GoalsChoose():
+                return partial(self._choose, command)
             case c.GoalsAccept() | c.GoalsExam():
                 return await self._decide(await self._find(command.goal_name), command)
             case c.GoalsLand():
                 return partial(self._land, await self._in_worktree(command.goal_name), command)
-            case c.GoalsRework() | c.GoalsDrop():
-                one = await self._in_worktree(command.goal_name)
-                return partial(self._drop, one, isinstance(command, c.GoalsRework))
+            case c.GoalsRework():
+                return partial(self._rework, await self._in_worktree(command.goal_name))
+            case c.GoalsDrop():
+                return partial(self._drop, await self._in_worktree(command.goal_name))
             case _:
                 raise NotImplementedError(command.name)
 
@@ -89,18 +99,16 @@ class GoalsCommands:
         assert session is not None
         entry, said = await self.add(command, session.goal.current.draft)
         if self.client.interactive:
-            try:
-                run = await self.queue.open_run(self.terms_of(c.GoalsRun(), entry.id))
-            except Refused:
-                await discard(self._entries, entry, self.client.environment)
-                raise
-            self.queue.run_in_server(run, self.client, session)
+            self.queue.run_in_server(await self._open_run_for(entry), self.client, session)
+        elif entry.member:
+            said = (await self._start_attempts(entry, said)).text
         session.record.draft = Goal()
         session.journal.save()
         if self.client.interactive:
             session.journal.notice(
-                said := f"{entry.name} starts in a worktree. /goals shows how it goes. {said}".strip()
+                said := f"{entry.goal_name} starts in a worktree. /goals shows how it goes. {said}".strip()
             )
+        if self.client.interactive or entry.member:
             return said
 
         async def first_step() -> Moved:
@@ -121,6 +129,10 @@ class GoalsCommands:
         notify = notify_targets(home, command.notify) if command.notify else ()
         return await add_entry(self._entries, Request(command, goal, notify, checkout, settings, environment))
 
+    async def open_run(self, command: c.GoalsRun) -> QueueRun:
+        named = (await self._in_worktree(command.goal_name)).entry if command.goal_name else None
+        return await self.queue.open_run(self.terms_of(command, named.goal_id if named else None))
+
     def terms_of(self, command: c.GoalsRun, only: str | None = None) -> RunTerms:
         notify = notify_targets(self._shared.home, command.notify) if command.notify else ()
         project, environment = self.checkout.project.root, self.client.environment
@@ -136,11 +148,32 @@ class GoalsCommands:
             entry, [f"{entry.name} awaits its first step, in session {entry.session_id}."]
         )
 
-    async def _run(self, command: c.GoalsRun) -> GoalsAnswer:
+    async def _start_attempts(self, entry: Entry, said: str) -> GoalsAnswer:
+        """They are a run of the queue for this goal alone."""
+        run = self.queue.stepped_by[self.client] = await self._open_run_for(entry)
+        await run.has_work()
+        answer = await self._about(entry, [f"Each turn of {entry.goal_name} needs a `goals step`."])
+        for line in said.splitlines():
+            self._say(line)
+        answer.has_more, answer.steps = True, run.width
+        return answer
+
+    async def _open_run_for(self, entry: Entry) -> QueueRun:
+        try:
+            self._require_no_run()
+            return await self.queue.open_run(self.terms_of(c.GoalsRun(), entry.goal_id))
+        except Refused:
+            await discard(self._entries, entry, self.client.environment)
+            raise
+
+    def _require_no_run(self) -> None:
         if (earlier := self.queue.stepped_by.get(self.client)) and not earlier.is_over:
             raise Refused("This client is running a queue already. `goals step` takes its next turn.")
-        run = await self.queue.open_run(self.terms_of(command))
-        if not await run.due():
+
+    async def _run(self, command: c.GoalsRun) -> GoalsAnswer:
+        self._require_no_run()
+        run = await self.open_run(command)
+        if not await run.has_work():
             return await run.finish()
         if self.client.interactive:
             self.queue.run_in_server(run, self.client, self.session)
@@ -149,7 +182,9 @@ class GoalsCommands:
             )
         self.queue.stepped_by[self.client] = run
         return GoalsAnswer(
-            text="This client is not interactive, so each turn needs a `goals step`.", has_more=True
+            text="This client is not interactive, so each turn needs a `goals step`.",
+            has_more=True,
+            steps=run.width,
         )
 
     async def _step(self) -> GoalsAnswer:
@@ -188,39 +223,25 @@ class GoalsCommands:
             text = wording.in_full(goal)
         return GoalsAnswer(text=text, goals=(goal,))
 
-    async def _reply(self, one: Listed, text: str) -> GoalsAnswer:
-        entry, attempt = one.entry, one.attempt
-        if entry and (entry.dropped or entry.is_landed):
-            raise Refused(
-                f"{one.name} has been {'dropped' if entry.dropped else 'landed'}. Add a new goal for "
-                "more work."
-            )
-        if entry and not entry.session_id and not text:
-            return await self._about(entry, ["It has not begun. `goals run` starts it."])
-        session = await self._entries.sessions.find(attempt.session_id) if attempt else None
-        if not (session and one.goal and session.record.goal_id == one.goal.id):
-            raise Refused(
-                f"{one.name} has not begun, or its session has another goal now. `goals show "
-                f"{one.name}` has more."
-            )
-        if entry and self._entries.claims.get(entry.id, "running") != "running":
-            raise Refused(f"{one.name} is {self._entries.claims[entry.id]}. Wait for that.")
-        if session.goal.is_going:
-            said = session.messages.steer(text) if text else "It is going on already."
-        elif one.is_proven and not text:
-            said = "It is done, and not stale, so there is nothing to carry on with."
-        else:
-            said = (
-                AWAITS_THE_QUEUE
-                if entry
-                else f"It is ready to go on. `goalgate run --resume {session.id}` carries on."
-            )
-            session.goal.apply(Answered(text, said))
-            self._entries.changed.notify()
-        session.changed()
-        return GoalsAnswer(text=f"{one.name}: {said}", goals=(await listing.public(self._entries, one),))
+    async def _reply(self, one: Listed, text: str, budget: Budget) -> GoalsAnswer:
+        return await self._about_now(one, [f"{one.name}: {await reply(self._entries, one, text, budget)}"])
 
-    async def _decide(self, one: Listed, command: c.GoalsAccept | c.GoalsExam) -> GoalsAnswer:
+    async def _decide(self, whole: Listed, command: c.GoalsAccept | c.GoalsExam) -> GoalsAnswer:
+        """A doubt is one attempt's own, and the exam is that of all."""
+        ends_exam = isinstance(command, c.GoalsExam) and (command.drop or command.adopt)
+        members = [one for one in unchosen_members(whole) if one.state and one.state.unfinished]
+        if ends_exam and members:
+            said = [await self._decide_for(one, command) for one in members if _has_exam(one)]
+            if not said:
+                raise Refused("This goal has no exam. A goal gets one with --examine.")
+            return await self._about_now(whole, said)
+        held = [
+            one for one in members if one.state and one.state.open_doubts and one.state.status == "blocked"
+        ]
+        one = held[0] if held and isinstance(command, c.GoalsAccept) else Listed(whole.entry, whole.goal)
+        return await self._about_now(whole, [await self._decide_for(one, command)])
+
+    async def _decide_for(self, one: Listed, command: c.GoalsAccept | c.GoalsExam) -> str:
         session = await self._entries.sessions.find(one.attempt.session_id) if one.attempt else None
         if not (session and one.goal and session.record.goal_id == one.goal.id) or one.is_dropped:
             raise Refused(f"{one.name} has not begun, or has ended. `goals show {one.name}` has more.")
@@ -242,11 +263,24 @@ class GoalsCommands:
         ):
             session.goal.apply(Answered("", AWAITS_THE_QUEUE))
         if may_go_on and goal and not goal.question and not session.goal.is_going:
-            said += f"\n{(await self._reply(one, '')).text}"
+            said += f"\n{one.name}: {await reply(self._entries, one, '', Budget())}"
         session.changed()
-        return GoalsAnswer(
-            text=said, goals=(await listing.public(self._entries, await self._find(one.name)),)
-        )
+        return said
+
+    async def _choose(self, command: c.GoalsChoose) -> GoalsAnswer:
+        named, typed = await self._in_worktree(command.goal_name), (command.attempt or "").strip().casefold()
+        if not (named.entry and named.entry.member):
+            raise Refused(f"{named.name} has only one attempt. A goal gets more with --attempts.")
+        wanted = (typed, attempt_name(named.name, int(typed)).casefold() if typed.isdecimal() else typed)
+        found = [one for one in named.members if one.name.casefold() in wanted] if named.group else [named]
+        if not found:
+            raise Refused(
+                f"Name the attempt to choose: {some_names([one.name for one in named.members], 20)}."
+            )
+        await choose_for_user(self._entries, found[0])
+        whole = await listing.whole_goal(self._entries, named.entry)
+        said = f"{found[0].name} is chosen. To land it: goalgate goals land {whole.name}"
+        return await self._about_now(whole, [said])
 
     async def _land(self, one: Listed, command: c.GoalsLand) -> GoalsAnswer:
         assert one.entry is not None
@@ -261,7 +295,7 @@ class GoalsCommands:
                 return await self._about(one.entry, [await lander.land(one, command.force)])
             raise NotLanded("It was cancelled from an editor.")
         except NotLanded as refusal:
-            culprit = refusal.culprit.name if refusal.culprit else None
+            culprit = refusal.culprit.goal_name if refusal.culprit else None
             offer = f"`goals rework {culprit}` hands that back to the worker." if culprit else ""
             answer = await self._about(
                 one.entry, [f"{one.name} was not landed, and nothing has changed.", str(refusal), offer]
@@ -269,24 +303,39 @@ class GoalsCommands:
             answer.ok, answer.may_rework = False, culprit
             return answer
 
-    async def _drop(self, one: Listed, is_reworked: bool) -> GoalsAnswer:
-        entry = one.entry
+    async def _drop(self, whole: Listed) -> GoalsAnswer:
+        going = [one for one in whole.members if not one.is_dropped] or [Listed(whole.entry, whole.goal)]
+        refuse_if_awaited(self._entries, [one.entry for one in going if one.entry])
+        said = await self._free(whole, going)
+        return await self._about_now(whole, [f"Dropped {whole.name}.", *said])
+
+    async def _rework(self, named: Listed) -> GoalsAnswer:
+        """The goal goes on as one attempt, and the others are dropped."""
+        entry = named.entry
         assert entry is not None
-        if not is_reworked:
-            refuse_if_awaited(self._entries, entry)
-        if self._entries.claims.get(entry.id) == "running" and (
-            session := await self._entries.session_of(entry)
-        ):
-            session.stop("Its worktree was dropped.")
-            session.changed()
-            while self._entries.claims.get(entry.id) == "running":
-                await self._entries.changed.next().wait()
-        with self._entries.claiming(entry, "being dropped"):
-            said = await (rework if is_reworked else drop)(self._entries, one, self.client.environment)
-        if not is_reworked:
-            return await self._about(entry, [f"Dropped {entry.name}.", *said])
-        heading = f"{entry.name} is queued again, on the tip of your branch. `goals run` starts it."
-        return await self._about((await self._in_worktree(entry.name)).entry or entry, [heading, *said])
+        whole = await listing.whole_goal(self._entries, entry)
+        if any(one.entry and one.entry.is_landed for one in whole.members):
+            raise Refused(f"{whole.name} has landed already. Add a new goal for more work.")
+        others = [one for one in whole.members if not (one.is_dropped or one.entry is entry)]
+        require_reworkable(self._entries, named)
+        said = await self._free(whole, others, handed_back=Listed(entry, named.goal))
+        heading = f"{whole.name} is queued again, on the tip of your branch. `goals run` starts it."
+        return await self._about_now(await self._in_worktree(whole.name), [heading, *said])
+
+    async def _free(self, whole: Listed, going: list[Listed], handed_back: Listed | None = None) -> list[str]:
+        entries, environment, said = self._entries, self.client.environment, []
+        with ExitStack() as claims:
+            if whole.group:  # so that no attempt starts or is chosen meanwhile
+                claims.enter_context(entries.claiming(whole.group, "being dropped"))
+            for entry in (one.entry for one in (*going, handed_back) if one and one.entry):
+                await stop_run_of(entries, entry)
+                claims.enter_context(entries.claiming(entry, "being dropped"))
+            for one in going:
+                said += [
+                    f"{one.name}: " * bool(whole.group) + line
+                    for line in await drop(entries, one, environment)
+                ]
+            return said + (await rework(entries, handed_back, environment) if handed_back else [])
 
     async def _find(self, name: str) -> Listed:
         return await listing.find(self._entries, self.checkout, name)
@@ -300,10 +349,14 @@ class GoalsCommands:
         return one
 
     async def _about(self, entry: Entry, lines: list[str]) -> GoalsAnswer:
-        [one] = await listing.in_worktrees(self._entries, [entry])
-        return GoalsAnswer(
-            text="\n".join(filter(None, lines)), goals=(await listing.public(self._entries, one),)
-        )
+        goal = await listing.public(self._entries, await listing.whole_goal(self._entries, entry))
+        return GoalsAnswer(text="\n".join(filter(None, lines)), goals=(goal,))
+
+    async def _about_now(self, one: Listed, lines: list[str]) -> GoalsAnswer:
+        if one.entry:
+            return await self._about(one.entry, lines)
+        goal = await listing.public(self._entries, await self._find(one.name))
+        return GoalsAnswer(text="\n".join(filter(None, lines)), goals=(goal,))
 
     def _say(self, text: str) -> None:
         if self.session:
@@ -318,8 +371,12 @@ async def serve_for_job(queue: Queue, session: Session, client: Client, command:
     """A scheduled job sees a queue, or its own goal in a worktree, through to the end."""
     commands = GoalsCommands(queue, client, session, session.checkout)
     if isinstance(command, c.GoalsRun):
-        return await (await queue.open_run(commands.terms_of(command))).to_its_end()
+        return await (await commands.open_run(command)).to_its_end()
     if isinstance(command, c.GoalsAdd):
         entry, _ = await commands.add(command, Goal())
-        return await (await queue.open_run(commands.terms_of(c.GoalsRun(), entry.id))).to_its_end()
+        return await (await queue.open_run(commands.terms_of(c.GoalsRun(), entry.goal_id))).to_its_end()
     return await serve_in_session(session, client, command)
+
+
+def _has_exam(one: Listed) -> bool:
+    return one.state is not None and any(gate.exam for gate in one.state.hidden_gates)

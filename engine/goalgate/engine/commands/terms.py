@@ -9,14 +9,17 @@ from goalgate.engine.commands.protect import rules_for
 from goalgate.engine.config.home import Home
 from goalgate.engine.config.project_file import ProjectFile
 from goalgate.engine.config.settings import Settings
-from goalgate.engine.goal.state import GateState, GoalState, ProofPlan, with_gates
+from goalgate.engine.goal.state import GateState, GoalState, MetricState, ProofPlan, with_gates
 from goalgate.engine.protect.rules import read_glob, with_rules
 from goalgate.engine.state.goals import Goal
 from goalgate.protocol import commands as c
+from goalgate.protocol.commands.goals import WorktreeTerms
 from goalgate.protocol.describe import headline
 from goalgate.protocol.errors import Refused
 from goalgate.protocol.types import GateResult, GateSpec, Protect
+from goalgate.protocol.units import parse_target
 
+_METRIC_TIMEOUT = 600.0
 NEEDS_A_BASELINE = (
     "--allow-existing and --known-failure need the baseline, so they cannot go with --no-baseline. Leave "
     "one out."
@@ -56,6 +59,7 @@ def plan_goal(
         strict=command.strict or project_file.strict,
         hidden_gates=hidden,
         proof=proof,
+        metric=plan_metric(command),
         text=command.text.strip(),
         gates=gates,
         protect=rules_for(command, with_rules(from_file, draft.protect), workspace),
@@ -63,6 +67,25 @@ def plan_goal(
         max_turns=command.max_turns or settings.max_turns,
         skips_baseline=command.no_baseline,
         attachments=draft.attachments,
+    )
+
+
+def plan_metric(terms: WorktreeTerms) -> MetricState | None:
+    if not terms.metric:
+        if terms.minimize or terms.maximize or terms.target or terms.metric_timeout:
+            raise Refused('--minimize, --maximize and --target are about a metric. Add --metric "COMMAND".')
+        return None
+    if terms.minimize == terms.maximize:
+        raise Refused("Give --metric either --minimize or --maximize.")
+    if not terms.target:
+        raise Refused("Give --metric a --target: the number to reach, like 90, or a gain, like 20%.")
+    number, is_gain = parse_target(terms.target)
+    return MetricState(
+        command=terms.metric,
+        direction="minimize" if terms.minimize else "maximize",
+        gain=number if is_gain else None,
+        target=None if is_gain else number,
+        timeout=terms.metric_timeout or _METRIC_TIMEOUT,
     )
 
 

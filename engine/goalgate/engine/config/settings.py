@@ -140,6 +140,8 @@ class Settings(Table):
     """What needs your [approval](worker.md#modes)"""
     max_turns: int = Field(default=DEFAULT_MAX_TURNS, ge=1)
     """A goal pauses after this many turns"""
+    attempts_at_once: int = Field(default=3, ge=1, le=20)
+    """How many [attempts](attempts.md) at one goal run at the same time"""
     max_tokens: Count | None = None
     """Each goal's [budget](budgets.md) in tokens, like `"500k"`"""
     max_cost: Dollars | None = None

@@ -61,6 +61,9 @@ def job_in_full(job: CronJob, its_plan: str) -> str:
         "Hidden files": ", ".join(job.hidden_files),
         "Exam": job.examine and "written for each run",
         "Mutation": job.mutate and format_duration(job.mutate),
+        "Attempts": ", ".join(filter(None, [str(job.attempts or ""), *job.attempt_models])),
+        "Metric": job.metric
+        and f"{job.metric}, to {'minimize' if job.minimize else 'maximize'}, target {job.target}",
         "Baseline": "none" if job.no_baseline else "",
         "Worktree": job.worktree and f"a new one for each run, set up by {job.setup or 'goalgate.toml'}",
         "Protected": ", ".join(job.protect),

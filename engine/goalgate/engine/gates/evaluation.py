@@ -1,6 +1,7 @@
 """Gates, run on one tree in one checkout. The baseline, a round and `check` are all this."""
 
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 from goalgate.engine.gates.records import keep_record
@@ -25,6 +26,7 @@ class Evaluation:
     wording: Wording = field(default_factory=Wording)  # of the goal, whose own tests nothing excuses
     is_baseline: bool = False
     records: BlobStore | None = None  # keeps each test's result, for the proof
+    waits_for_measurements: bool = True
     gates: list[GateState] = field(default_factory=list)  # those that have run, with their results
 
     @property
@@ -56,8 +58,9 @@ class Evaluation:
     async def _run_once(
         self, gate: GateState, is_wanted: Callable[[GateState], bool]
     ) -> tuple[GateState, GateRun]:
-        number = self.latest.number_run()
-        run, output = await run_gate(gate.spec(), self.shell)
+        async with self.shell.load.shared() if self.waits_for_measurements else nullcontext():
+            number = self.latest.number_run()
+            run, output = await run_gate(gate.spec(), self.shell)
         run.result.tree, run.is_baseline = self.tree, self.is_baseline
         run.record = keep_record(run, self.records) if self.records else None
         gate = after_runs(gate, [run], self.wording)

@@ -7,7 +7,16 @@ from goalgate.engine.goal import signals as s
 from goalgate.engine.goal.excuses import has_lost_an_excuse
 from goalgate.engine.goal.gate_run import GateRun
 from goalgate.engine.goal.reasons import with_standing
-from goalgate.engine.goal.state import GateState, GoalState, OutageState, Remark, StallState, with_gates
+from goalgate.engine.goal.state import (
+    BestTree,
+    GateState,
+    GoalState,
+    MetricState,
+    OutageState,
+    Remark,
+    StallState,
+    with_gates,
+)
 from goalgate.protocol.types import Criterion, Wait
 
 
@@ -25,10 +34,10 @@ def apply_control(goal: GoalState, event: s.Control) -> None:
         case s.CarriedOn():
             goal.verdict_is_due |= goal.was_cut_after_turn
             apply_control(goal, s.Unpaused())
-        case s.Answered(text, reason):
+        case s.Answered(text, reason, question):
             if not goal.unfinished:
                 apply_control(goal, s.Reopened())
-            add_reply(goal, text)
+            add_reply(goal, text, "" if goal.question else question)
             goal.question, goal.wait = None, None
             pause(goal, reason)
         case s.Landed(is_landed):
@@ -131,11 +140,14 @@ def apply_control(goal: GoalState, event: s.Control) -> None:
         case s.Rewound(number):
             drop_work(goal)
             _reopen(goal)
-            goal.left_by_gates, goal.verdict_is_due = None, False
+            goal.left_by_gates, goal.verdict_is_due, goal.reverted_to = None, False, None
+            goal.metric = goal.metric and _rewound(goal.metric, number, goal.baseline)
             if goal.status == "done":
                 pause(goal, f"It was done, and then rewound to checkpoint {number}. /goal resume carries on.")
             elif goal.paused_for_protection:
                 pause(goal, "You rewound the workspace. /goal resume carries on.")
+        case s.Renamed(branch):
+            goal.branch = branch
         case s.DoubtsAccepted(ids):
             doubts.accept(goal, ids)
         case s.HiddenGateRemoved(command):
@@ -150,10 +162,11 @@ def pause(goal: GoalState, reason: str) -> None:
     goal.paused_for_protection = False
 
 
-def add_reply(goal: GoalState, text: str) -> None:
+def add_reply(goal: GoalState, text: str, others_question: str = "") -> None:
     if text:
-        goal.reply_due = f"{goal.reply_due}\n\n{text}".strip()
-        goal.remarks += (Remark(text=text, question=goal.asked),)
+        said = Remark(text=text, question=others_question).with_question()
+        goal.reply_due = f"{goal.reply_due}\n\n{said}".strip()
+        goal.remarks += (Remark(text=text, question=others_question or goal.asked),)
 
 
 def block_for(goal: GoalState, question: str) -> None:
@@ -177,9 +190,18 @@ def record_runs(goal: GoalState, command: str, runs: tuple[GateRun, ...]) -> Gat
 
 
 def drop_work(goal: GoalState) -> None:
-    if goal.phase == "after_verdict":  # it was never checked against the tree
+    if goal.phase in ("after_verdict", "keeping"):  # it was never checked against the tree
         goal.verdict = None
-    if goal.phase in ("before_gates", "gates", "after_gates", "proving", "judging", "after_verdict"):
+    if goal.phase in (
+        "before_gates",
+        "gates",
+        "after_gates",
+        "proving",
+        "measuring",
+        "keeping",
+        "judging",
+        "after_verdict",
+    ):
         goal.was_cut_after_turn = not goal.baseline_is_due
     goal.phase = "idle"
 
@@ -206,6 +228,22 @@ def _end_named_excuses(goal: GoalState) -> None:
 def _note_new_work(goal: GoalState) -> None:
     goal.stall_state = goal.stall_state.model_copy(update={"idle_turns": 0, "stall": ""})
     _end_named_excuses(goal)
+
+
+def _rewound(metric: MetricState, number: int, baseline: str | None) -> MetricState:
+    """The best is now the last try that was kept by then. What differs from it is part of the next try."""
+    kept = [one for one in metric.history if one.kept and (one.checkpoint or 0) <= number]
+    best = BestTree(tree=kept[-1].tree, checkpoint=kept[-1].checkpoint or 0) if kept else None
+    return metric.model_copy(
+        update={
+            "best": kept[-1].value if kept else metric.baseline,
+            "best_tree": best or (BestTree(tree=baseline) if baseline else None),
+            "is_met": bool(kept and kept[-1].confirmation),
+            "confirmation": kept[-1].confirmation if kept else "",
+            "discarded": None,
+            "feedback": "",
+        }
+    )
 
 
 def _reopen(goal: GoalState) -> None:

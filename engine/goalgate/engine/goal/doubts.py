@@ -1,25 +1,40 @@
 """What the proof's doubts and hidden gates mean for a goal, and who may excuse a doubt."""
 
+from collections.abc import Sequence
+
 from goalgate.engine.goal.signals import Examined, Proved
 from goalgate.engine.goal.state import GateState, GoalState
+from goalgate.protocol.describe import doubt_line
 from goalgate.protocol.types import Doubt, Verdict
 from goalgate.protocol.units import counted
 
 
 def record_proof(goal: GoalState, proved: Proved) -> None:
-    """A doubt that comes up again keeps its id, and the user's excuse."""
-    new = [doubt.id for doubt in proved.doubts if doubt.id not in goal.doubt_ids]
+    goal.doubts, goal.notes = (), goal.exam_notes
+    add(goal, proved.doubts, proved.notes)
+    results = {gate.command: gate for gate in proved.hidden_gates}
+    goal.hidden_gates = tuple(_counted(results.get(gate.command, gate)) for gate in goal.hidden_gates)
+
+
+def add(goal: GoalState, found: Sequence[Doubt], notes: Sequence[Doubt]) -> list[str]:
+    """Return a line for each open one. A doubt that comes up again keeps its id, and the user's excuse."""
+    new = [doubt.id for doubt in found if doubt.id not in goal.doubt_ids]
     goal.doubt_ids = goal.doubt_ids | {
         own: f"W{number}" for number, own in enumerate(new, len(goal.doubt_ids) + 1)
     }
-    goal.doubts = tuple(doubt.model_copy(update={"id": goal.doubt_ids[doubt.id]}) for doubt in proved.doubts)
+    added = [doubt.model_copy(update={"id": goal.doubt_ids[doubt.id]}) for doubt in found]
+    numbered = (
+        note.model_copy(update={"id": f"N{number}"}) for number, note in enumerate((*goal.notes, *notes), 1)
+    )
+    restore(goal, (*goal.doubts, *added), tuple(numbered))
     forget_judges_excuses(goal)
-    notes = enumerate((*goal.exam_notes, *proved.notes), 1)
-    goal.notes = tuple(note.model_copy(update={"id": f"N{number}"}) for number, note in notes)
-    loosened = [note for note in goal.notes if note.kind == "loosened-assertion"]
-    goal.warnings = tuple(doubt.text for doubt in (*goal.doubts, *loosened))
-    results = {gate.command: gate for gate in proved.hidden_gates}
-    goal.hidden_gates = tuple(_counted(results.get(gate.command, gate)) for gate in goal.hidden_gates)
+    return [f"Doubt {doubt_line(doubt)}" for doubt in added if doubt.id not in goal.accepted_doubts]
+
+
+def restore(goal: GoalState, doubts: tuple[Doubt, ...], notes: tuple[Doubt, ...]) -> None:
+    goal.doubts, goal.notes = doubts, notes or goal.exam_notes
+    loosened = [note for note in notes if note.kind == "loosened-assertion"]
+    goal.warnings = tuple(doubt.text for doubt in (*doubts, *loosened))
 
 
 def record_exam(goal: GoalState, examined: Examined) -> str:
@@ -48,20 +63,26 @@ def after_excuses(goal: GoalState, verdict: Verdict) -> Verdict:
     goal.is_held_by_doubts = verdict.verdict == "done" and bool(left)
     if not goal.is_held_by_doubts:
         return verdict
+    if question := question_for_user(goal):
+        return verdict.model_copy(update={"verdict": "blocked", "reason": question})
+    reason = f"The rest is met, but nobody has excused {', '.join(doubt.id for doubt in left)}."
+    return verdict.model_copy(update={"verdict": "continue", "reason": reason})
+
+
+def question_for_user(goal: GoalState) -> str:
+    """It is empty unless every open doubt is theirs to decide."""
+    left = goal.open_doubts
+    if not (left and all(doubt.excuse or doubt.may_be_users for doubt in left)):
+        return ""
     ids = ", ".join(doubt.id for doubt in left)
-    if all(doubt.excuse or doubt.may_be_users for doubt in left):
-        why = (
-            f"The judge would excuse {ids}, but in a strict goal only you may."
-            if all(doubt.excuse for doubt in left)
-            else f"The checks changed while the goal was stopped, which raises {ids}. Was that you?"
-        )
-        way_on = (
-            f"`goalgate goals accept {goal.name or goal.id}` goes on, or reply with what the worker must "
-            "change."
-        )
-        return verdict.model_copy(update={"verdict": "blocked", "reason": f"{why} {way_on}"})
-    return verdict.model_copy(
-        update={"verdict": "continue", "reason": f"The rest is met, but nobody has excused {ids}."}
+    why = (
+        f"The judge would excuse {ids}, but in a strict goal only you may."
+        if all(doubt.excuse for doubt in left)
+        else f"The checks changed while the goal was stopped, which raises {ids}. Was that you?"
+    )
+    return (
+        f"{why} `goalgate goals accept {goal.name or goal.id}` goes on, or reply with what the worker must "
+        "change."
     )
 
 

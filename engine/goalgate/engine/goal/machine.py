@@ -5,14 +5,26 @@ One step runs through these phases, and `done` is set in one place, at the end o
     idle → working → before_gates → gates → after_gates → proving → judging → after_verdict → idle
 
 Before the first `working` come `baseline`, a round of the gates, and perhaps `examining`.
+A goal on a number begins with `measuring_baseline`. After `proving` it has `measuring`, and then `keeping` or
+`reverting`.
 """
 
-from goalgate.engine.goal import doubts, gate_history, reasons, retries, rounds, stalls
+from collections.abc import Sequence
+
+from goalgate.engine.goal import doubts, gate_history, reasons, retries, rounds, tries
 from goalgate.engine.goal import signals as s
-from goalgate.engine.goal.controls import add_reply, apply_control, block_for, drop_work, park, pause
+from goalgate.engine.goal.controls import add_reply, apply_control, block_for, drop_work, park
 from goalgate.engine.goal.gate_run import NOT_RUNNABLE
-from goalgate.engine.goal.prompts import turn_prompt
-from goalgate.engine.goal.state import GateState, GoalState, Phase, Snapshot, StallState
+from goalgate.engine.goal.moves import (
+    ask,
+    await_next_turn,
+    fall_short,
+    give_up,
+    halt,
+    put_off_verdict,
+    start_turn,
+)
+from goalgate.engine.goal.state import GateState, GoalState, Snapshot, StallState
 from goalgate.protocol.describe import doubt_line, some_names, tamper_lines
 from goalgate.protocol.types import Tamper, Verdict, Wait
 from goalgate.protocol.units import counted
@@ -45,7 +57,14 @@ def _concerns_a_done_goal(state: GoalState, event: s.Control | s.Outcome) -> boo
         return state.stale
     return isinstance(
         event,
-        s.Rewound | s.TreeChecked | s.GatesStarting | s.GateChecked | s.GatesLeft | s.Answered | s.Landed,
+        s.Renamed
+        | s.Rewound
+        | s.TreeChecked
+        | s.GatesStarting
+        | s.GateChecked
+        | s.GatesLeft
+        | s.Answered
+        | s.Landed,
     )
 
 
@@ -53,7 +72,10 @@ def _apply_outcome(goal: GoalState, event: s.Outcome) -> list[s.Effect]:
     match goal.phase, event:
         case "idle", s.StepAsked() if goal.status == "active":
             return _start_step(goal, event)
-        case (("before_gates" | "after_gates" | "after_verdict"), s.SnapshotTaken(tampered=(_, *_))):
+        case (
+            ("before_gates" | "after_gates" | "keeping" | "after_verdict"),
+            s.SnapshotTaken(tampered=(_, *_)),
+        ):
             return _withhold(goal, event.tampered)
         case "before_gates", s.SnapshotTaken(snapshot):
             _note_turns_end(goal, event)
@@ -61,7 +83,15 @@ def _apply_outcome(goal: GoalState, event: s.Outcome) -> list[s.Effect]:
         case "baseline", s.SnapshotTaken(Snapshot() as snapshot):
             goal.baseline = snapshot.tree
             goal.baseline_is_due &= bool(goal.gates)
-            return _start_gates(goal, snapshot) if goal.baseline_is_due else _start_turn(goal)
+            if goal.metric and goal.metric.baseline is None:
+                return ask(goal, "measuring_baseline", s.MeasureBaseline(goal.baseline))
+            tries.note_baseline(goal)
+            return _start_gates(goal, snapshot) if goal.baseline_is_due else start_turn(goal)
+        case "measuring_baseline", s.BaselineMeasured():
+            if problem := tries.record_baseline(goal, event):
+                return halt(goal, problem)
+            then = _start_round(goal) if goal.baseline_is_due else start_turn(goal)
+            return [*tries.opening_notices(goal), *then]
         case "working", s.TurnEnded():
             return _end_turn(goal, event)
         case "gates", s.GateRan():
@@ -72,18 +102,24 @@ def _apply_outcome(goal: GoalState, event: s.Outcome) -> list[s.Effect]:
             return _end_gates(goal, event)
         case "examining", s.Examined():
             goal.outage = None
-            return [s.ShowNotice(doubts.record_exam(goal, event)), *_start_turn(goal)]
+            return [s.ShowNotice(doubts.record_exam(goal, event)), *start_turn(goal)]
         case "proving", s.Proved():
             return _end_proof(goal, event)
+        case "measuring", s.Measured():
+            return _end_measuring(goal, event)
+        case "keeping", s.SnapshotTaken():
+            return _end_keeping(goal, event)
+        case "reverting", s.Reverted():
+            return [*tries.record_revert(goal, event), *_after_revert(goal)]
         case "judging", s.Judged(verdict):
-            goal.verdict = doubts.after_excuses(goal, _consistent(verdict))
+            goal.verdict = tries.bound_by_target(goal, doubts.after_excuses(goal, _consistent(verdict)))
             goal.judge_unreadable = goal.judge_failed = 0
             goal.outage = None
             if (
                 verdict.verdict == "wait" and not goal.steering
             ):  # never out of date: what it waits for may be changing the tree
                 return [s.ShowVerdict(verdict), *_park(goal, _wait_for(verdict), verdict.reason)]
-            return _ask(goal, "after_verdict", s.TakeSnapshot())
+            return ask(goal, "after_verdict", s.TakeSnapshot())
         case "judging", s.JudgeUnreadable(cause, cut_off):
             goal.judge_unreadable += 1
             goal.judge_cut_off += cut_off
@@ -93,22 +129,19 @@ def _apply_outcome(goal: GoalState, event: s.Outcome) -> list[s.Effect]:
             return _ask_again(goal, goal.judge_failed, MAX_FAILED, "call failed", cause)
         case "after_verdict", s.SnapshotTaken(Snapshot() as snapshot) if goal.verdict:
             if goal.steering or (goal.message_waits and goal.verdict.verdict == "done"):
-                return _put_off_verdict(goal)
+                return put_off_verdict(goal)
             goal.changed_while_judging |= snapshot != goal.left_by_gates
             if goal.changed_while_judging or goal.criteria_changed:
                 return _drop_verdict(goal)
-            if goal.branch and goal.verdict.verdict == "done" and not event.commit:
-                return _halt_without_commit(goal, event.error)
-            goal.commit = event.commit or goal.commit
-            return [s.ShowVerdict(goal.verdict), *_follow(goal, goal.verdict)]
+            return _end_verdict(goal, goal.verdict, event)
         case (("baseline" | "after_verdict"), s.SnapshotTaken(None, error)):
             return _halt_without_snapshot(goal, error)
         case "escalating", s.Escalated(reason, handed_off):
             if not handed_off:
-                return _halt(goal, reason)
+                return halt(goal, reason)
             goal.escalated, goal.stall_state, goal.replayable = True, StallState(), False
             goal.gates = tuple(gate.model_copy(update={"attempts": 0}) for gate in goal.gates)
-            return [s.ShowNotice(reason), *_await_next_turn(goal, reason)]
+            return [s.ShowNotice(reason), *await_next_turn(goal, reason)]
         case _:
             return []
 
@@ -117,7 +150,11 @@ def _start_step(goal: GoalState, asked: s.StepAsked) -> list[s.Effect]:
     add_reply(goal, asked.user_reply)
     goal.was_cut_after_turn = False
     if goal.baseline is None:
-        return _ask(goal, "baseline", s.TakeSnapshot())
+        return ask(goal, "baseline", s.TakeSnapshot())
+    if goal.metric and goal.metric.baseline is None:
+        return ask(goal, "measuring_baseline", s.MeasureBaseline(goal.baseline))
+    if goal.metric and goal.metric.discarded:
+        return ask(goal, "reverting", s.Revert())
     if goal.baseline_is_due:
         return _start_round(goal)
     # The last turn's gates were put off, or its jobs have ended and no turn is left.
@@ -126,7 +163,7 @@ def _start_step(goal: GoalState, asked: s.StepAsked) -> list[s.Effect]:
     has_news = goal.reply_due or goal.steering
     if (was_put_off and not has_news) or (was_red_for_jobs and goal.turns_left <= 0):
         return _check(goal, asked.unsaved)
-    return _start_turn(goal)
+    return start_turn(goal)
 
 
 def _end_turn(goal: GoalState, ended: s.TurnEnded) -> list[s.Effect]:
@@ -135,7 +172,7 @@ def _end_turn(goal: GoalState, ended: s.TurnEnded) -> list[s.Effect]:
     goal.turns_without_tools = 0 if ended.used_tools else goal.turns_without_tools + 1
     goal.wrote_call_as_text, goal.outage, goal.asked = ended.wrote_call_as_text, None, ended.question
     if goal.steering:
-        return _put_off_verdict(goal)
+        return put_off_verdict(goal)
     if not ended.question:
         return _check(goal, ended.unsaved)
     block_for(goal, ended.question)
@@ -143,37 +180,9 @@ def _end_turn(goal: GoalState, ended: s.TurnEnded) -> list[s.Effect]:
     return []
 
 
-def _put_off_verdict(goal: GoalState) -> list[s.Effect]:
-    """The user's message comes first, and whatever it changes must pass the gates."""
-    goal.verdict, goal.own_run = None, None
-    if goal.steering:
-        return _await_next_turn(goal, "Your message goes to the worker first.")
-    goal.phase, goal.verdict_is_due = "idle", True
-    goal.reason = "A message waits. The gates and the judge follow it."
-    return []
-
-
-def _ask(goal: GoalState, phase: Phase, work: s.Work) -> list[s.Effect]:
-    goal.phase = phase
-    return [work]
-
-
-def _halt(goal: GoalState, reason: str) -> list[s.Effect]:
-    pause(goal, reason)
-    goal.phase = "idle"
-    return []
-
-
-def _give_up(goal: GoalState, why: str, advice: str) -> list[s.Effect]:
-    advice = reasons.with_standing(advice + reasons.without_tools(goal), goal)
-    if goal.escalated or goal.turns_left <= 0:
-        return _halt(goal, f"{why}. {advice}")
-    return _ask(goal, "escalating", s.Escalate(why, advice))
-
-
 def _halt_without_snapshot(goal: GoalState, error: str) -> list[s.Effect]:
     goal.verdict = None
-    return _halt(
+    return halt(
         goal,
         f"The workspace could not be read, so no change can be judged: {error}\n"
         "Put that right, or list the file in .gitignore, then /goal resume.",
@@ -182,7 +191,7 @@ def _halt_without_snapshot(goal: GoalState, error: str) -> list[s.Effect]:
 
 def _halt_without_commit(goal: GoalState, error: str) -> list[s.Effect]:
     goal.verdict, goal.verdict_is_due = None, True
-    return _halt(goal, f"The judge agreed, but the work could not be committed: {error}")
+    return halt(goal, f"The work passed, but could not be committed: {error}")
 
 
 def _note_turns_end(goal: GoalState, taken: s.SnapshotTaken) -> None:
@@ -203,52 +212,17 @@ def _withhold(goal: GoalState, tampered: tuple[Tamper, ...]) -> list[s.Effect]:
     goal.tampered, goal.verdict, goal.replayable = tampered, None, False
     differ = f"Protected files differ: {', '.join(tamper_lines(tampered, 5))}."
     if own := [tamper for tamper in tampered if tamper.by_user]:
-        _halt(goal, reasons.users_changes(own))
+        halt(goal, reasons.users_changes(own))
         goal.verdict_is_due = True  # the worker has done nothing that calls for another turn
     elif (turns := goal.tampered_turns + 1) >= MAX_TAMPERED:
         reason = f"{differ} That makes {turns} turns in a row. {reasons.PROTECTION_WAYS}"
-        _halt(goal, reasons.with_standing(reason, goal))
+        halt(goal, reasons.with_standing(reason, goal))
     else:
         goal.tampered_turns, goal.baseline_is_due = turns, False
-        return [s.ShowNotice(differ), *_await_next_turn(goal, differ)]
+        if goal.metric and goal.turns:
+            return tries.discard(goal, differ)
+        return [s.ShowNotice(differ), *await_next_turn(goal, differ)]
     goal.paused_for_protection = True
-    return []
-
-
-def _fall_short(goal: GoalState, verdict: Verdict | None, reason: str) -> list[s.Effect]:
-    goal.stall_state, is_hopeless = stalls.after_turn(goal.stall_state, verdict)
-    if is_hopeless:
-        return _give_up(
-            goal,
-            f"The goal has stalled: {goal.stall_state.stall}, and a warning did not help",
-            f"Give the worker a hint, then /goal resume. {reason}".strip(),
-        )
-    notice = f"The goal is stalling: {goal.stall_state.stall}. The worker is told to change its approach."
-    return [*([s.ShowNotice(notice)] if goal.stall_state.stall else []), *_await_next_turn(goal, reason)]
-
-
-def _start_turn(goal: GoalState) -> list[s.Effect]:
-    if goal.turns_left <= 0:
-        return _await_next_turn(goal, goal.reason)
-    if goal.exam_is_due and goal.baseline:
-        return _ask(goal, "examining", s.Examine(goal.baseline))
-    prompt, goal.reply_due, goal.asked, goal.is_held_by_doubts = turn_prompt(goal), "", "", False
-    start = goal.left_by_gates.tree if goal.left_by_gates else goal.baseline
-    goal.stall_state = goal.stall_state.model_copy(update={"start": start, "end": None})
-    goal.turns += not goal.turn_is_due
-    goal.turn_is_due = goal.verdict_is_due = goal.was_reopened = False
-    goal.turns_left -= 1
-    goal.replayable &= not goal.resumed
-    goal.resumed, goal.reason, goal.wait, goal.woken_by = False, "", None, ""
-    return _ask(goal, "working", s.TakeTurn(prompt))
-
-
-def _await_next_turn(goal: GoalState, reason: str) -> list[s.Effect]:
-    if goal.turns_left <= 0:
-        used = counted(goal.max_turns, "turn")
-        reason = f"The goal has used its {used}. /goal resume renews them. {reason}".strip()
-        return _halt(goal, reasons.with_standing(reason + reasons.without_tools(goal), goal))
-    goal.phase, goal.reason = "idle", reason
     return []
 
 
@@ -278,9 +252,10 @@ def _wait_for(verdict: Verdict) -> Wait:
 
 def _start_round(goal: GoalState) -> list[s.Effect]:
     goal.verdict, goal.is_held_by_doubts = None, False
+    tries.begin_round(goal)
     goal.hidden_gates = tuple(gate.without_result() for gate in goal.hidden_gates)
     if goal.gates:
-        return _ask(goal, "before_gates", s.TakeSnapshot())
+        return ask(goal, "before_gates", s.TakeSnapshot())
     return _start_gates(goal, None)
 
 
@@ -290,8 +265,8 @@ def _start_gates(goal: GoalState, snapshot: Snapshot | None) -> list[s.Effect]:
 
 def _next_gate(goal: GoalState) -> list[s.Effect]:
     if due := rounds.due_gate(goal):
-        return _ask(goal, "gates", s.RunGate(due))
-    return _ask(goal, "after_gates", s.TakeSnapshot(goal.before_gates))
+        return ask(goal, "gates", s.RunGate(due))
+    return ask(goal, "after_gates", s.TakeSnapshot(goal.before_gates))
 
 
 def _end_gates(goal: GoalState, taken: s.SnapshotTaken) -> list[s.Effect]:
@@ -301,9 +276,10 @@ def _end_gates(goal: GoalState, taken: s.SnapshotTaken) -> list[s.Effect]:
     disturbed = gate_history.note_writes(goal, taken)
     if goal.baseline_is_due:
         goal.baseline_is_due = False
-        return _start_turn(goal)
+        tries.note_baseline(goal)
+        return start_turn(goal)
     if goal.steering:  # it may be the hint that the goal would pause or wait for
-        return _put_off_verdict(goal)
+        return put_off_verdict(goal)
     red = [gate for gate in goal.gates if gate.status != "passed"]
     if red:
         doubts.forget(goal)
@@ -312,15 +288,11 @@ def _end_gates(goal: GoalState, taken: s.SnapshotTaken) -> list[s.Effect]:
             f"A gate is red while {', '.join(goal.turn_jobs)} still runs. /goal unwait goes on without it."
         )
         return _park(goal, Wait(kind="jobs", jobs=goal.turn_jobs), reason)
-    if exhausted := next(filter(retries.is_exhausted, red), None):
-        return _give_up(
-            goal,
-            f"The gate `{exhausted.command}` failed {counted(exhausted.attempts, 'time')} in a row",
-            f"Fix it by hand, remove the gate (/goal gate remove {goal.gates.index(exhausted) + 1}), "
-            "or give it new retries with /goal resume.",
-        )
     if red:
-        return _fall_short(goal, None, f"Still failing: {', '.join(f'`{gate.command}`' for gate in red)}.")
+        named = ", ".join(f"`{gate.command}`" for gate in red)
+        if goal.metric:
+            return tries.discard(goal, f"It fails {named}.")
+        return _unless_out_of_retries(goal, red, None, f"Still failing: {named}.")
     if taken.snapshot is None:
         return _halt_without_snapshot(goal, taken.error)
     if disturbed:
@@ -328,7 +300,7 @@ def _end_gates(goal: GoalState, taken: s.SnapshotTaken) -> list[s.Effect]:
     goal.changed_while_judging, goal.rechecks = False, 0
     if goal.message_waits or not goal.baseline:
         return _ask_judge(goal)
-    return _ask(goal, "proving", s.Prove(goal.baseline, taken.snapshot.tree))
+    return ask(goal, "proving", s.Prove(goal.baseline, taken.snapshot.tree))
 
 
 def _end_proof(goal: GoalState, proved: s.Proved) -> list[s.Effect]:
@@ -336,7 +308,7 @@ def _end_proof(goal: GoalState, proved: s.Proved) -> list[s.Effect]:
         return _start_round(goal)
     if proved.problem:
         goal.verdict_is_due = True
-        return _halt(goal, f"The gates are green, but the proof could not be made. {proved.problem}")
+        return halt(goal, f"The gates are green, but the proof could not be made. {proved.problem}")
     doubts.record_proof(goal, proved)
     shown: list[s.Effect] = [s.ShowGate(gate) for gate in goal.hidden_gates]
     if red := next((gate for gate in goal.hidden_gates if gate.status != "passed"), None):
@@ -344,32 +316,99 @@ def _end_proof(goal: GoalState, proved: s.Proved) -> list[s.Effect]:
     return [
         *shown,
         *(s.ShowNotice(f"Doubt {doubt_line(doubt)}") for doubt in goal.open_doubts),
-        *_ask_judge(goal),
+        *(ask(goal, "measuring", tries.measuring(goal)) if goal.metric else _ask_judge(goal)),
     ]
 
 
 def _fail_hidden_gate(goal: GoalState, gate: GateState) -> list[s.Effect]:
     if goal.steering:
-        return _put_off_verdict(goal)
-    number = len(goal.gates) + goal.hidden_gates.index(gate) + 1
+        return put_off_verdict(goal)
     if gate.exit_code in NOT_RUNNABLE and not gate.exam:  # no worker could find out why
         goal.verdict_is_due = True
-        return _halt(
+        return halt(
             goal,
             "A hidden gate cannot start. /goal show has its output. Put that right and /goal resume, or "
-            f"remove it (/goal gate remove {number}).",
+            f"remove it (/goal gate remove {_number(goal, gate)}).",
         )
-    if gate.exam and retries.is_exhausted(gate):
+    reason = "The gates pass, but a hidden one fails."
+    return tries.discard(goal, reason) if goal.metric else _unless_out_of_retries(goal, [gate], None, reason)
+
+
+def _number(goal: GoalState, gate: GateState) -> int:
+    return [*goal.gates, *goal.hidden_gates].index(gate) + 1
+
+
+def _unless_out_of_retries(
+    goal: GoalState, gates: Sequence[GateState], verdict: Verdict | None, reason: str
+) -> list[s.Effect]:
+    if not (gate := next(filter(retries.is_exhausted, gates), None)):
+        return fall_short(goal, verdict, reason)
+    if gate.exam:
         goal.status, goal.reason, goal.phase = "blocked", doubts.exam_question(goal, gate), "idle"
         return []
-    if retries.is_exhausted(gate):
-        return _give_up(
-            goal,
-            f"A hidden gate failed {counted(gate.attempts, 'time')} in a row",
-            f"/goal show has its output. Give the worker a hint, remove it (/goal gate remove {number}), "
-            "or give it new retries with /goal resume.",
-        )
-    return _fall_short(goal, None, "The gates pass, but a hidden one fails.")
+    subject, advice = (
+        ("A hidden gate", "/goal show has its output. Give the worker a hint, remove it")
+        if gate.hidden
+        else (f"The gate `{gate.command}`", "Fix it by hand, remove the gate")
+    )
+    return give_up(
+        goal,
+        f"{subject} failed {counted(gate.attempts, 'time')} in a row",
+        f"{advice} (/goal gate remove {_number(goal, gate)}), or give it new retries with /goal resume.",
+    )
+
+
+def _end_measuring(goal: GoalState, measured: s.Measured) -> list[s.Effect]:
+    if goal.changed_while_judging:
+        return _start_round(goal)
+    if measured.problem:
+        goal.verdict_is_due = True
+        return halt(goal, f"The gates are green, but the try could not be measured. {measured.problem}")
+    shown = tries.record_measured(goal, measured)
+    if measured.objection and not measured.is_unchanged:
+        return [*shown, *tries.discard(goal, measured.objection, measured)]
+    if measured.is_unchanged and not measured.confirmation:
+        return [*shown, *fall_short(goal, tries.NO_GAIN, measured.objection)]
+    # Only the judge or the user can excuse a doubt, and a try is not kept with one that is open.
+    is_keepable = not (goal.open_doubts or measured.is_unchanged)
+    return [*shown, *(ask(goal, "keeping", s.Keep()) if is_keepable else _ask_judge(goal))]
+
+
+def _end_keeping(goal: GoalState, taken: s.SnapshotTaken) -> list[s.Effect]:
+    same = taken.snapshot and goal.left_by_gates and taken.snapshot.tree == goal.left_by_gates.tree
+    if not taken.commit and (taken.error or not taken.snapshot):
+        return _halt_without_commit(goal, taken.error)
+    if not (taken.commit and same):
+        goal.changed_while_judging = True
+        return _drop_verdict(goal)
+    goal.left_by_gates = taken.snapshot  # its HEAD is the new commit
+    shown = tries.keep(goal, taken.commit)
+    if goal.verdict:
+        return [*shown, *_follow(goal, goal.verdict)]
+    if tries.is_confirmed(goal):
+        return [*shown, *_ask_judge(goal)]
+    return [*shown, *fall_short(goal, None, tries.standing(goal))]
+
+
+def _after_revert(goal: GoalState) -> list[s.Effect]:
+    return _unless_out_of_retries(
+        goal, (*goal.gates, *goal.hidden_gates), tries.NO_GAIN, tries.standing(goal)
+    )
+
+
+def _end_verdict(goal: GoalState, verdict: Verdict, taken: s.SnapshotTaken) -> list[s.Effect]:
+    if goal.branch and verdict.verdict == "done" and not taken.commit:
+        return _halt_without_commit(goal, taken.error)
+    goal.commit, shown = taken.commit or goal.commit, s.ShowVerdict(verdict)
+    if not (goal.metric and goal.metric.candidate):
+        return [shown, *_follow(goal, verdict)]
+    if taken.commit:
+        return [shown, *tries.keep(goal, taken.commit), *_follow(goal, verdict)]
+    if not goal.open_doubts:
+        return [shown, *ask(goal, "keeping", s.Keep())]
+    if verdict.verdict == "blocked":  # the try stays until the user has spoken
+        return [shown, *_follow(goal, verdict)]
+    return [shown, *tries.discard_for_doubts(goal)]
 
 
 def _recheck(goal: GoalState, snapshot: Snapshot, disturbed: frozenset[str]) -> list[s.Effect]:
@@ -379,7 +418,7 @@ def _recheck(goal: GoalState, snapshot: Snapshot, disturbed: frozenset[str]) -> 
         notice = s.ShowNotice(f"Files changed while the gates ran, so they run again: {files}")
         return [notice, *_start_gates(goal, snapshot)]
     goal.rechecks, goal.verdict_is_due = 0, True
-    return _halt(
+    return halt(
         goal,
         f"The gates are green, but files changed under {MAX_RECHECKS + 1} runs in a row: {files}. "
         "Let them rest, or list in .gitignore what the gates write, then /goal resume.",
@@ -390,10 +429,10 @@ def _ask_judge(goal: GoalState) -> list[s.Effect]:
     if goal.changed_while_judging or not (goal.baseline and goal.left_by_gates):
         return _start_round(goal)
     if goal.steering or goal.message_waits:
-        return _put_off_verdict(goal)
+        return put_off_verdict(goal)
     goal.criteria_changed = False
     doubts.forget_judges_excuses(goal)
-    return _ask(goal, "judging", s.AskJudge(goal.baseline, goal.left_by_gates.tree))
+    return ask(goal, "judging", s.AskJudge(goal.baseline, goal.left_by_gates.tree))
 
 
 def _consistent(verdict: Verdict) -> Verdict:
@@ -404,7 +443,7 @@ def _consistent(verdict: Verdict) -> Verdict:
 
 def _ask_again(goal: GoalState, count: int, limit: int, trouble: str, cause: str) -> list[s.Effect]:
     if count >= limit:
-        return _halt(
+        return halt(
             goal,
             f"The judge's {trouble} {count} times in a row: {cause.rstrip('.')}. "
             "Check the judge's model (GOALGATE_JUDGE_MODEL), then /goal resume.",
@@ -417,7 +456,7 @@ def _drop_verdict(goal: GoalState) -> list[s.Effect]:
     goal.judge_outdated += 1
     goal.verdict = None
     if goal.judge_outdated >= MAX_OUTDATED:
-        return _halt(
+        return halt(
             goal,
             f"The workspace or the goal changed during {MAX_OUTDATED} verdicts in a row. "
             "Stop whatever writes to the workspace, or list its files in .gitignore, then /goal resume.",
@@ -444,5 +483,5 @@ def _follow(goal: GoalState, verdict: Verdict) -> list[s.Effect]:
         goal.status, goal.reason = "blocked", verdict.reason or "The judge did not say what is missing."
         goal.asked = goal.reason
     else:
-        return _fall_short(goal, verdict, verdict.reason)
+        return fall_short(goal, verdict, verdict.reason)
     return []

@@ -3,9 +3,10 @@
 import re
 
 from goalgate.engine.goal.gate_feedback import gate_feedback
-from goalgate.engine.goal.state import GoalState
+from goalgate.engine.goal.state import GoalState, MetricState
 from goalgate.engine.util.text import cut_middle, fenced
 from goalgate.protocol.describe import contract_lines, criteria_lines, doubt_line, headline, tamper_lines
+from goalgate.protocol.metrics import metric_line, try_line
 from goalgate.protocol.types import Doubt, Finding, GateSpec, Goal, Verdict
 
 _OPENING = "The user has set a goal. Work until every criterion is met."
@@ -26,11 +27,23 @@ _NO_TOOL_USED = "You called no tool in your last turn, so no file changed. Only 
 _LOOK_FIRST = "Start with one tool call, such as `read` on the code concerned, and wait for its result."
 _CLOSING = (
     "When you end your turn, the gates run and an independent judge compares the criteria with the real "
-    "changes. Only when the work is finished, say what you did and what shows it. If you cannot go on "
-    "without the user, call `ask` (with no such tool, start a line with `NEEDS USER:`). If this "
-    "cannot be done "
-    "honestly, say so in the same way: that is a good outcome."
+    "changes. Only when the work is finished, say what you did and what shows it."
 )
+_CLOSING_A_TRY = (
+    "Each turn is one try: make one improvement, and end your turn with a sentence that names it. The gates "
+    "then run, and Goalgate itself measures a clean copy of your files with the benchmark as it was "
+    "before any "
+    "work, and with any tests that you have added. Ignored files and packages that you install are "
+    "not in that "
+    "copy. A try is kept only if the gates pass and {demand}. Otherwise all of it is undone."
+)
+_MUST_BE_BETTER = "it beats the best so far by more than the noise"
+_MUST_STILL_MEET = "it still meets the target"
+_HOW_TO_ASK = (
+    "If you cannot go on without the user, call `ask` (with no such tool, start a line with `NEEDS USER:`). "
+    "If this cannot be done honestly, say so in the same way: that is a good outcome."
+)
+_MOST_TRIES = 30
 _ANSWERED = "That is the user's answer. Carry on with the goal."
 _UNANSWERED = "The user has not answered your question. Go on without an answer if you can, or ask again."
 _HIDDEN_FAILED = (
@@ -43,6 +56,11 @@ _DOUBTS = (
     "puts a "
     "file back as it was), and fix the code itself. If the goal really calls for it, leave it and say "
     "why in your reply."
+)
+_DOUBTS_OF_A_TRY = (
+    "No try is kept that raises doubts like these. Improve the code itself. If the goal really calls "
+    "for such "
+    "a change, say why in your reply."
 )
 _USERS_DOUBTS = (
     "The tests were also changed between your turns, perhaps by the user. Leave those changes as they are."
@@ -57,7 +75,7 @@ def turn_prompt(goal: GoalState) -> str:
         goal.woken_by and f"The goal was waiting. {goal.woken_by}",
         standing(goal),
         goal.stall_state.stall and f"You have stalled: {goal.stall_state.stall}. {_CHANGE_COURSE}",
-        _CLOSING,
+        f"{_closing(goal)} {_HOW_TO_ASK}",
         _first_move(goal),
     ]
     return "\n\n".join(filter(None, parts))
@@ -69,6 +87,12 @@ def _opening(goal: GoalState) -> str:
     if goal.asked and goal.asked in goal.claim:
         return _ANSWERED if goal.reply_due else _UNANSWERED
     return _RESUMED if goal.resumed else _CONTINUING
+
+
+def _closing(goal: GoalState) -> str:
+    if not goal.metric:
+        return _CLOSING
+    return _CLOSING_A_TRY.format(demand=_MUST_STILL_MEET if goal.metric.is_met else _MUST_BE_BETTER)
 
 
 def _first_move(goal: GoalState) -> str:
@@ -100,6 +124,14 @@ def standing(goal: GoalState) -> str:
         commands
         and f"Gates, which must all exit with 0{' but for excused tests' * has_excuses}:\n{commands}",
         _protection(goal),
+        _tries(goal.metric) if goal.metric else "",
+        (goal.metric and goal.metric.feedback) or what_went_wrong(goal),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def what_went_wrong(goal: GoalState) -> str:
+    parts = [
         *(
             gate_feedback(gate)
             for gate in goal.gates
@@ -110,6 +142,16 @@ def standing(goal: GoalState) -> str:
         _ruling(goal, goal.verdict) if goal.verdict and not goal.is_held_by_doubts else "",
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def _tries(metric: MetricState) -> str:
+    lines = [f"The number to improve is printed by `{metric.command}`. {metric_line(metric)}"]
+    lines += [f"- {try_line(one)} You said: {one.summary}" for one in metric.history[-_MOST_TRIES:]]
+    if metric.history and not metric.history[-1].kept:
+        lines.append(
+            "The last try has been undone, so the files are those of the best. Read before you edit."
+        )
+    return "\n".join(lines)
 
 
 def terms(goal: Goal) -> str:
@@ -161,7 +203,9 @@ def _protection(goal: Goal) -> str:
 def _doubts(goal: Goal) -> str:
     listed = "\n".join(doubt_with_evidence(one) for one in goal.open_doubts if not one.may_be_users)
     users = _USERS_DOUBTS * any(one.may_be_users for one in goal.open_doubts)
-    return "\n".join(filter(None, [listed and f"{_DOUBTS}\n{listed}", users]))
+    return "\n".join(
+        filter(None, [listed and f"{_DOUBTS_OF_A_TRY if goal.metric else _DOUBTS}\n{listed}", users])
+    )
 
 
 def doubt_with_evidence(doubt: Doubt) -> str:

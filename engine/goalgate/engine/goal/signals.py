@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from goalgate.engine.goal.gate_run import GateRun
-from goalgate.engine.goal.state import GateState, OwnRun, Remark, Snapshot
+from goalgate.engine.goal.state import GateState, MetricForm, OwnRun, Remark, Snapshot
 from goalgate.protocol.types import Budget, Doubt, Gate, GateSpec, Protect, Tamper, Usage, Verdict, Wait
 
 
@@ -41,6 +41,7 @@ class Answered:
 
     text: str
     reason: str
+    question: str = ""  # that another attempt has asked
 
 
 @dataclass
@@ -201,6 +202,13 @@ class HiddenGateRemoved:
     command: str
 
 
+@dataclass
+class Renamed:
+    """Its branch has another name, since the chosen attempt's is the goal's own."""
+
+    branch: str
+
+
 # Outcomes. Each but the first answers a piece of work.
 @dataclass
 class StepAsked:
@@ -252,6 +260,41 @@ class Proved:
 
 
 @dataclass
+class BaselineMeasured:
+    value: float = 0
+    form: MetricForm | None = None
+    is_exact: bool = False
+    problem: str = ""
+
+
+@dataclass
+class Measured:
+    """A try is good enough to keep if there is no `objection` to it."""
+
+    checkpoint: int = 0
+    is_unchanged: bool = False  # it is the best tree, as far as the metric goes
+    value: float | None = None
+    against: float | None = None
+    runs: int = 0
+    is_exact: bool = False
+    finding: str = ""  # what the runs showed in its favour
+    objection: str = ""
+    details: str = ""  # for the worker
+    confirmation: str = ""  # empty unless fresh runs have met the target
+    doubts: tuple[Doubt, ...] = ()
+    notes: tuple[Doubt, ...] = ()
+    problem: str = ""  # that is not the try's fault
+
+
+@dataclass
+class Reverted:
+    checkpoint: int  # that holds the try
+    tree: str
+    tampered: tuple[Tamper, ...] = ()
+    note: str = ""  # on files that did not go back
+
+
+@dataclass
 class Judged:
     verdict: Verdict  # a `wait` names a job, a watch or seconds
 
@@ -298,6 +341,27 @@ class Examine:
 class Prove:
     baseline: str
     tree: str
+
+
+@dataclass
+class MeasureBaseline:
+    baseline: str
+
+
+@dataclass
+class Measure:
+    baseline: str
+    tree: str
+
+
+@dataclass
+class Keep:
+    """Commit the try. Its outcome is a snapshot."""
+
+
+@dataclass
+class Revert:
+    """Bring the files back to the best tree."""
 
 
 @dataclass
@@ -362,6 +426,7 @@ Control = (
     | Rewound
     | DoubtsAccepted
     | HiddenGateRemoved
+    | Renamed
 )
 Outcome = (
     StepAsked
@@ -370,10 +435,25 @@ Outcome = (
     | GateRan
     | Examined
     | Proved
+    | BaselineMeasured
+    | Measured
+    | Reverted
     | Judged
     | JudgeUnreadable
     | JudgeFailed
     | Escalated
 )
-Work = TakeTurn | TakeSnapshot | RunGate | Examine | Prove | AskJudge | Escalate
+Work = (
+    TakeTurn
+    | TakeSnapshot
+    | RunGate
+    | Examine
+    | Prove
+    | MeasureBaseline
+    | Measure
+    | Keep
+    | Revert
+    | AskJudge
+    | Escalate
+)
 Effect = Work | ShowGate | ShowVerdict | ShowNotice

@@ -6,17 +6,21 @@ from typing import Any, Literal, NamedTuple
 from pydantic import Field, model_validator
 
 from goalgate.engine.goal.contract import first_criteria, read_contract
-from goalgate.protocol.types import Doubt, Gate, GateResult, GateSpec, Goal, Wire
+from goalgate.protocol.types import Doubt, Gate, GateResult, GateSpec, Goal, Metric, Try, Wire
 
 Phase = Literal[
     "idle",
     "baseline",
+    "measuring_baseline",
     "working",
     "before_gates",
     "gates",
     "after_gates",
     "examining",
     "proving",
+    "measuring",
+    "keeping",
+    "reverting",
     "judging",
     "after_verdict",
     "escalating",
@@ -59,6 +63,14 @@ class Remark(Wire):
     question: str = ""  # that it answers
     attachment: str = ""
 
+    def with_question(self) -> str:
+        """For a worker that did not ask it."""
+        return (
+            f"The user was asked:\n{self.question}\nThey answered:\n{self.text}"
+            if self.question
+            else self.text
+        )
+
 
 class Wording(NamedTuple):
     """What the user has asked for, in their own words."""
@@ -100,7 +112,47 @@ class ProofPlan(Wire):
     hidden_files: tuple[tuple[str, str], ...] = ()  # each source, and its place
 
 
+class MetricForm(Wire):
+    """How a metric printed its number before any work."""
+
+    name: str | None = None  # None for the output's last line
+    unit: str = ""
+    is_repeated: bool = False
+
+
+class TryState(Try):
+    tree: str = ""
+    confirmation: str = ""
+
+
+class BestTree(Wire):
+    """The tree that a goal on a number goes back to, and what is known of it."""
+
+    tree: str
+    checkpoint: int = 0
+    results: dict[str, GateResult] = Field(default_factory=dict)  # of the gates that passed on it
+    doubts: tuple[Doubt, ...] = ()
+    notes: tuple[Doubt, ...] = ()
+
+
+class MetricState(Metric):
+    history: tuple[TryState, ...] = ()
+    timeout: float
+    form: MetricForm | None = None
+    is_exact: bool = False  # it has shown no noise so far
+    best_tree: BestTree | None = None
+    commit: str | None = None  # of the last try that was kept
+    is_met: bool = False  # so a try need only still meet the target
+    candidate: TryState | None = None  # it has measured well in this round, and is not kept yet
+    confirmed_tree: str | None = None  # in this round
+    discarded: TryState | None = None  # its files have yet to go back
+    feedback: str = ""  # what the worker needs to know of the last try
+
+
 class GoalState(Goal):
+    metric: MetricState | None = None
+    group_id: str | None = None  # of the attempts that it is one of
+    stops_when_prepared: bool = False  # so that the other attempts can take its baseline and its exam
     gates: tuple[GateState, ...] = ()
     hidden_gates: tuple[GateState, ...] = ()  # clients see them among `gates`
     proof: ProofPlan = Field(default_factory=ProofPlan)
@@ -117,6 +169,7 @@ class GoalState(Goal):
     own_run: OwnRun | None = None
     before_gates: str | None = None  # the tree when this round began
     left_by_gates: Snapshot | None = None
+    reverted_to: str | None = None  # the tree that the last try went back to
     replayable: bool = False  # the red gates' results still speak for `left_by_gates`
     gate_outputs: frozenset[str] = frozenset()  # paths that appeared under the gates, or that they rewrite
     rewritten_outputs: frozenset[str] = frozenset()  # those that two runs in a row have written

@@ -12,14 +12,16 @@ from goalgate.engine.checkouts.commits import is_within, tree_with_files
 from goalgate.engine.checkouts.merging import apply_change
 from goalgate.engine.checkouts.users_git import UsersGit
 from goalgate.engine.goal.signals import SnapshotTaken
-from goalgate.engine.goal.state import GoalState
+from goalgate.engine.goal.state import GoalState, MetricState
 from goalgate.engine.protect.activity import Activity
+from goalgate.engine.state.attempt_groups import AttemptGroups
 from goalgate.engine.state.current_goal import CurrentGoal
 from goalgate.engine.state.goals import Attempt
 from goalgate.engine.state.session_settings import Environment
 from goalgate.engine.util.errors import GitFailed
 from goalgate.engine.util.redaction import redacted
 from goalgate.protocol.describe import gate_history, gate_outcome, headline, proof_lines, some_names
+from goalgate.protocol.metrics import metric_line
 from goalgate.protocol.units import counted
 
 
@@ -29,9 +31,10 @@ class GoalBranch:
     _checkout: Checkout
     _environment: Environment
     _activity: Activity
+    _groups: AttemptGroups
 
     async def commit_around(self, look: Callable[[], Awaitable[SnapshotTaken]]) -> SnapshotTaken:
-        """Take the look after the verdict. The files are read before it, so it vouches for them too."""
+        """Take the look that ends a step. The files are read before it, so it vouches for them too."""
         attempt = self._current.attempt
         assert attempt is not None
         assert attempt.on_branch is not None
@@ -44,10 +47,27 @@ class GoalBranch:
         if tree and taken.snapshot == goal.left_by_gates and not taken.tampered:
             try:
                 taken.commit = await _commit(git, goal, start, tree)
+                if not self._groups.is_open(goal.group_id):  # the other attempts could read the branch
+                    await publish(git, goal, taken.commit)
+                    if goal.phase == "keeping" and taken.snapshot:  # the judge may follow, at this HEAD
+                        taken.snapshot = taken.snapshot.model_copy(update={"head": taken.commit})
             except GitFailed as error:
-                problem = str(error)
+                taken.commit, problem = None, str(error)
         taken.error = taken.error or problem
         return taken
+
+    async def end_with_best(self) -> None:
+        """A worker may have committed a try that is not kept."""
+        attempt = self._current.attempt
+        assert attempt is not None
+        assert attempt.on_branch is not None
+        goal, start, git = attempt.state, attempt.on_branch.start, self._git(attempt)
+        is_open = self._groups.is_open(goal.group_id)
+        best = goal.metric.commit if goal.metric and goal.metric.commit and not is_open else start
+        tip, tree = await git.resolve(f"refs/heads/{goal.branch}") or best, f"{best}^{{tree}}"
+        if await git.changed_paths(tip, best):
+            tip = await git.commit(tree, [tip], "Go back to the best try\n")
+        await publish(git, goal, tip)
 
     async def bring_in_earlier_work(self) -> str:
         """It comes after the baseline, so that the judge sees all of it. Return what to tell the worker."""
@@ -104,15 +124,29 @@ def from_top(attempt: Attempt, paths: set[str] | frozenset[str]) -> set[str]:
 
 async def _commit(git: UsersGit, goal: GoalState, start: str, tree: str) -> str:
     """Commits that the worker or the user made on the branch stay below it."""
-    ref = f"refs/heads/{goal.branch}"
-    tip = await git.resolve(ref)
-    commit = await git.commit(
-        tree, [tip if tip and await git.descends(tip, start) else start], _message(goal)
+    tip = await git.resolve(f"refs/heads/{goal.branch}")
+    parent = tip if tip and await git.descends(tip, start) else start
+    if goal.metric and goal.metric.commit and await git.descends(goal.metric.commit, parent):
+        parent = goal.metric.commit  # it has been held back from the branch
+    return await git.commit(
+        tree, [parent], _message_of_try(goal) if goal.phase == "keeping" else _message(goal)
     )
-    await git.output("update-ref", "-m", "goalgate: done", ref, commit)
+
+
+async def publish(git: UsersGit, goal: GoalState, commit: str) -> None:
+    """Put the commit on the goal's branch. `git` is in its worktree, whose files stay as they are."""
+    ref = f"refs/heads/{goal.branch}"
+    await git.output("update-ref", "-m", "goalgate", ref, commit)
     await git.output("symbolic-ref", "HEAD", ref)
     await git.output("reset", "--quiet")
-    return commit
+
+
+def _message_of_try(goal: GoalState) -> str:
+    assert goal.metric is not None
+    assert goal.metric.candidate is not None
+    one = goal.metric.candidate
+    parts = [headline(f"Try {one.turn}: {one.summary}", 72), one.reason, f"Goalgate-Goal: {goal.name}"]
+    return redacted("\n\n".join(parts)).replace("\0", "") + "\n"
 
 
 def _message(goal: GoalState) -> str:
@@ -128,8 +162,15 @@ def _message(goal: GoalState) -> str:
         subject,
         goal.text * (goal.text != subject),
         "\n".join(["Gates:", *gates]) if gates else "There was no gate, so only the judge vouched for it.",
+        _measured(goal.metric) if goal.metric else "",
         "\n".join([f"The judge: {goal.verdict.reason}", *evidence]),
         "\n".join(proof_lines(goal)),
         f"Goalgate-Goal: {goal.name}",
     ]
     return redacted("\n\n".join(filter(None, parts))).replace("\0", "") + "\n"
+
+
+def _measured(metric: MetricState) -> str:
+    if one := metric.candidate:  # it is kept as the goal ends
+        metric = metric.model_copy(update={"best": one.value, "confirmation": one.confirmation})
+    return f"`{metric.command}`\n{metric_line(metric)}"

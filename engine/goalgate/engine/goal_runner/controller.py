@@ -7,6 +7,7 @@ from goalgate.engine.goal import signals as s
 from goalgate.engine.goal.machine import advance
 from goalgate.engine.goal.state import GoalState
 from goalgate.engine.goal_runner.notifications import Notifier
+from goalgate.engine.state.attempt_groups import AttemptGroup, AttemptGroups
 from goalgate.engine.state.current_goal import CurrentGoal
 from goalgate.engine.state.goals import Goal
 from goalgate.engine.state.journal import Journal
@@ -18,13 +19,16 @@ from goalgate.protocol.types import Usage
 
 
 class GoalController:
-    def __init__(self, current: CurrentGoal, journal: Journal, notifier: Notifier, clock: Clock) -> None:
+    def __init__(
+        self, current: CurrentGoal, journal: Journal, notifier: Notifier, groups: AttemptGroups, clock: Clock
+    ) -> None:
         self.current = current
         self.changed = Signal()
         self.on_limit: Callable[[], None] = lambda: None
         self.cap: SharedCap | None = None  # of the run of the queue that it is part of
         self._journal = journal
         self._notifier = notifier
+        self._groups = groups
         self._clock = clock
         self._timed_at: float | None = None  # never stored, so the time that a server was down is not counted
 
@@ -35,6 +39,10 @@ class GoalController:
     @property
     def unfinished(self) -> GoalState | None:
         return self.current.unfinished
+
+    @property
+    def group(self) -> AttemptGroup | None:
+        return self._groups.get(self.state.group_id) if self.state else None
 
     @property
     def is_active(self) -> bool:
@@ -66,6 +74,8 @@ class GoalController:
             return None
         self.count_time()
         state, effects = advance(self.state, event)
+        if group := self.group:
+            self._share(group, event)
         work = None
         for effect in effects:
             match effect:
@@ -85,11 +95,20 @@ class GoalController:
         now, state = self._clock.now(), self.state
         if state and self._timed_at is not None:
             state.seconds += max(0, now - self._timed_at)
+            if group := self.group:
+                self._groups.count_time(group, self._timed_at, now)
         self._timed_at = now if self.is_going else None
 
     def account(self) -> "GoalAccount | None":
         """Return the account that a model call is charged to, if it is made now."""
         return GoalAccount(self, self.state.id) if self.state and self.is_going else None
+
+    def _share(self, group: AttemptGroup, event: s.Control | s.Outcome) -> None:
+        if isinstance(event, s.Spent):
+            self._groups.charge(group, event.usage)
+        elif isinstance(event, s.BudgetSet) and self.state and event.budget != self.state.budget:
+            group.budget = event.budget
+            self._groups.save(group)
 
     def _replace(self, state: GoalState, is_stored: bool = True) -> None:
         attempt = self.current.attempt
@@ -123,8 +142,10 @@ class GoalAccount:
 
     def goal(self) -> GoalState | None:
         self.controller.count_time()
-        goal = self.controller.unfinished
-        return goal if goal and goal.id == self.goal_id else None
+        goal, group = self.controller.unfinished, self.controller.group
+        if not goal or goal.id != self.goal_id:
+            return None
+        return group.as_spent_by(goal) if group else goal
 
     def charge(self, usage: Usage) -> None:
         if self.cap:
@@ -149,6 +170,7 @@ def _outline(goal: GoalState | None) -> object:
             goal.steering,
             goal.landed,
         ),
-        (goal.doubts, goal.notes),
+        (goal.doubts, goal.notes, goal.branch),
+        goal.metric and (goal.metric.baseline, goal.metric.best, len(goal.metric.history)),
         [gate.command for gate in (*goal.gates, *goal.hidden_gates)],
     )

@@ -13,6 +13,7 @@ from goalgate.engine.goal_runner.exams import Exams
 from goalgate.engine.goal_runner.gate_runs import GateRuns
 from goalgate.engine.goal_runner.inspector import Inspector
 from goalgate.engine.goal_runner.proofs import Proofs
+from goalgate.engine.goal_runner.tries import Tries
 from goalgate.engine.goal_runner.turns import GoalTurns
 from goalgate.engine.goal_runner.verdicts import Verdicts
 from goalgate.engine.goal_runner.waits import GoalWaits
@@ -25,6 +26,10 @@ _DOING = {
     s.TakeTurn: "working",
     s.Examine: "writing the exam",
     s.Prove: "proving",
+    s.MeasureBaseline: "measuring",
+    s.Measure: "measuring",
+    s.Keep: "keeping the try",
+    s.Revert: "going back to the best",
     s.AskJudge: "judging",
     s.TakeSnapshot: "reading the workspace",
     s.Escalate: "handing off",
@@ -48,6 +53,7 @@ class GoalDriver:
     _gates: GateRuns
     _exams: Exams
     _proofs: Proofs
+    _tries: Tries
     _verdicts: Verdicts
     _waits: GoalWaits
     _branch: GoalBranch
@@ -67,6 +73,8 @@ class GoalDriver:
             with self._gates.showing_progress(f"Goal: {headline(goal.text, 60)}") as step.report:
                 if step.work and (goal.resumed or user_reply):
                     await self._proofs.after_a_pause()
+                if step.work and goal.metric:
+                    await self._tries.note_users_changes()
                 while step.work:
                     await self._carry_out(step, step.work)
         except Outage as outage:
@@ -104,6 +112,14 @@ class GoalDriver:
                 self._feed(step, await self._exams.set_exam(baseline, step.report))
             case s.Prove():
                 self._feed(step, await self._proofs.prove(work, step.report))
+            case s.MeasureBaseline(baseline):
+                self._feed(step, await self._tries.measure_baseline(baseline, step.report))
+            case s.Measure():
+                self._feed(step, await self._tries.measure(work, step.report))
+            case s.Keep():
+                self._feed(step, await self._branch.commit_around(lambda: self._inspector.look(goal.phase)))
+            case s.Revert():
+                self._feed(step, await self._tries.revert())
             case s.AskJudge():
                 self._feed(step, await self._verdicts.ask(goal, work))
             case s.Escalate(why, advice):

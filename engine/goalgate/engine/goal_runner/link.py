@@ -51,7 +51,7 @@ class WorkersGoal:
             return None
         parts = [_STEERING]
         for remark in goal.steering:
-            parts += [remark.text, remark.attachment]
+            parts += [remark.with_question(), remark.attachment]
             self._journal.emit(MessageEvent(role="user", source="user", text=remark.text))
         self._goal.apply(s.SteeringHeard())
         images, self.images = tuple(self.images), []

@@ -75,6 +75,7 @@ class Proofs:
                 users_files=users,
                 changed_while_idle=attempt.changed_while_idle - users,
                 hidden_gates=goal.hidden_gates,
+                metric=goal.metric.command if goal.metric else None,
             )
             found, subject = await proof.find(), (goal.id, after, [gate.command for gate in goal.gates])
             if goal.proof.mutate and all(gate.status == "passed" for gate in found.hidden_gates):

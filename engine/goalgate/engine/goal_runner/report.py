@@ -49,6 +49,7 @@ async def write_report(scope: Scope, checkpoints: Checkpoints, guard: Guard) -> 
         usage=goal.usage,
         seconds=goal.seconds,
         budget=goal.budget,
+        metric=goal.metric,
     )
 
 

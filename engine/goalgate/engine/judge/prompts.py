@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from goalgate.engine.goal.prompts import doubt_with_evidence, remarks, terms
-from goalgate.engine.goal.state import GoalState
+from goalgate.engine.goal.state import GoalState, MetricState
 from goalgate.engine.util.text import cut_middle, fenced
 from goalgate.protocol.describe import doubt_line, gate_history, gate_outcome, job_line
+from goalgate.protocol.metrics import shown, target_words
 from goalgate.protocol.types import Job
 from goalgate.protocol.units import counted
 
@@ -32,6 +33,14 @@ _DOUBTS = (
     "criteria themselves call for what it describes, as when they ask to change that behaviour, or it is "
     "plainly a false alarm. Only then put its id in `excused`, with the reason. That the gates needed it "
     "is no reason."
+)
+_IS_THE_GAIN_REAL = (
+    "Check that the gain is real: work that is skipped, a result that is stored for the benchmark's "
+    "own input, "
+    "or another seed is none."
+)
+_ONLY_DOUBTS = (
+    "It is not met yet, so the goal goes on. You are asked only whether to excuse the doubts below."
 )
 _NOTES = "Notes, which are worth knowing and prove nothing:"
 _REOPENED = (
@@ -64,6 +73,7 @@ def case(goal: GoalState, instructions: str, changes: str, jobs: Sequence[Job], 
             *([instructions] if instructions else []),
             "Gates, which Goalgate itself has just run on the final files:\n"
             + ("\n".join(gates) or "None. Only your verdict stands behind this goal."),
+            *([_measured(goal.metric)] if goal.metric else []),
             *_proof(goal, room // 3),
             changes,
             *([_REOPENED] if goal.was_reopened else []),
@@ -71,6 +81,17 @@ def case(goal: GoalState, instructions: str, changes: str, jobs: Sequence[Job], 
             "The worker's final reply. It is a claim, not evidence:\n"
             + fenced(cut_middle(goal.claim, max(room * 2 // 3, 600))),
         ]
+    )
+
+
+def _measured(metric: MetricState) -> str:
+    value = metric.candidate.value if metric.candidate else metric.best
+    confirmation = metric.candidate.confirmation if metric.candidate else metric.confirmation
+    return (
+        f"The metric `{metric.command}`, as Goalgate itself has measured it: {shown(metric.baseline)} "
+        "before any "
+        f"work, and {shown(value)} now. The target is {target_words(metric)}. "
+        + (f"{confirmation} {_IS_THE_GAIN_REAL}" if confirmation else _ONLY_DOUBTS)
     )
 
 

@@ -36,6 +36,7 @@ class Library:
     read: dict[str, str] = field(default_factory=dict)  # each skill as this writer last saw it
     saved: list[Saved] = field(default_factory=list)
     remembered_as: Path | None = None  # a goal's worktree shares the facts of the user's own folder
+    is_closed: bool = False  # to an attempt, since the other attempts would read what it wrote
 
     def memory(self, scope: Scope) -> Memory:
         folder = self.remembered_as or self.workspace
@@ -95,6 +96,7 @@ class Library:
         ]
 
     def change_memory(self, scope: Scope, old: str | None, new: str | None) -> str:
+        self._require_open()
         self._refuse_secret(new or "")
         memory = self.memory(scope)
         old = None if old is None else memory.find(old)
@@ -141,12 +143,18 @@ class Library:
         return Saved(kind="skill", said=said, file=file, before=earlier.text if earlier else None, after=text)
 
     def save_skill(self, change: Saved) -> str:
+        if change.file.is_relative_to(self.home.skills):
+            self._require_open()
         if read_own_text(change.file) != (change.before or ""):
             raise Refused("The skill has changed meanwhile. Read it again.")
         edit_text(change.file, change.after or "")
         self.read[parse_skill(change.file, change.after or "").name] = change.after or ""
         self.saved.append(change)
         return change.said
+
+    def _require_open(self) -> None:
+        if self.is_closed:
+            raise Refused("Nothing is kept for later sessions during this goal. Go on without that.")
 
     def _refuse_secret(self, text: str) -> None:
         if holds_secret(text, self.environment):

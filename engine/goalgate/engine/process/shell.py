@@ -11,6 +11,7 @@ from pathlib import Path
 
 import anyio
 
+from goalgate.engine.process.machine_load import MachineLoad
 from goalgate.engine.process.marks import MARK_VARIABLE
 from goalgate.engine.process.no_prompts import without_prompts
 from goalgate.engine.process.pipes import InputPipe, OutputPipe
@@ -41,6 +42,7 @@ class Shell:
     started: set[int]  # the pids of all of that server's running commands
     sandbox: Sandbox | None = None
     with_keys: Mapping[str, str] = field(default_factory=dict, repr=False)  # the whole environment
+    load: MachineLoad = field(default_factory=MachineLoad)  # that server's
 
     async def run(self, command: str, timeout: float) -> ShellResult:
         started, ends = self.clock.now(), _BothEnds()

@@ -7,6 +7,7 @@ from pathlib import Path
 from goalgate.engine.config.home import Home
 from goalgate.engine.config.keys import secrets_in, without_keys
 from goalgate.engine.config.settings import Settings
+from goalgate.engine.process.machine_load import MachineLoad
 from goalgate.engine.process.marks import this_server
 from goalgate.engine.process.sandbox import Sandbox
 from goalgate.engine.process.shell import Shell
@@ -21,6 +22,7 @@ class ShellFactory:
     home: Home
     clock: Clock
     running_pids: set[int] = field(default_factory=set)  # of all the commands that its shells run now
+    load: MachineLoad = field(default_factory=MachineLoad)
 
     def shell(
         self, folder: Path, environment: Mapping[str, str], settings: Settings, read_only: ReadOnlyPaths
@@ -28,4 +30,4 @@ class ShellFactory:
         sandbox = Sandbox(folder, self.home, settings, environment, read_only) if settings.sandbox else None
         note_secrets(secrets_in(environment, settings))
         visible, mark = without_keys(environment, settings), this_server(self.home.key)
-        return Shell(folder, visible, self.clock, mark, self.running_pids, sandbox, environment)
+        return Shell(folder, visible, self.clock, mark, self.running_pids, sandbox, environment, self.load)

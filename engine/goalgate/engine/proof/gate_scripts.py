@@ -29,6 +29,10 @@ _INTERPRETERS = re.compile(
 )
 _ASSERTS = re.compile(r"\bassert|\bFAIL")
 _USES_OUTPUT = re.compile(r"\|(?!\s*(tee|tail)\b)|\$\(|`|(?<!2)>(?!\s*/dev/null)")
+_MEASURES_A_PROGRAM = re.compile(r"\b(time|hyperfine|perf|valgrind|date|wc|du|stat)\s")
+_MEASURES = re.compile(
+    r"METRIC|\A.*(?i:bench|measure|metric|perf|timing|eval|score)|perf_counter|timeit|performance\.now|hrtime|nanoTime"
+)
 _MOST_TEXTS = 200
 
 
@@ -58,6 +62,30 @@ def changed_scripts(change: Change, commands: Iterable[str], folder: Path) -> se
                 is_run = any(f"/{path}".endswith(f"/{own.rpartition('/')[2]}") for own in run)
                 if _is_script(path, content := read(path), is_run, path in direct):
                     found |= {path} & change.files.keys()
+                    texts += [content] if _is_shell(path, content) else []
+    return found
+
+
+def scripts_of_metric(change: Change, command: str, folder: Path) -> set[str]:
+    """They are the programs that come up with the number, changed or not. One that is only timed is none."""
+    texts, found = [command], set[str]()
+
+    def read(path: str) -> str:
+        file = change.files.get(path)
+        return as_text(file.before) if file else text_in(folder / path) or ""
+
+    for text in texts:  # it grows meanwhile
+        words = set(_WORD.findall(text))
+        if words & {"npm", "pnpm", "yarn", "bun"}:
+            texts += [one for one in package_scripts(read("package.json"), words) if one not in texts]
+        if "make" in words and (makefile := read("Makefile")) not in texts:
+            texts.append(makefile)
+        is_own = text == command and not _MEASURES_A_PROGRAM.search(text)
+        direct = _run_directly(text) if is_own else set()
+        for own in _run_directly(text, whatever_follows=True) if len(texts) < _MOST_TEXTS else ():
+            for path in _paths_meant(f"./{own}", change) - found:
+                if (content := read(path)) and (own in direct or _MEASURES.search(f"{path}\n{content}")):
+                    found.add(path)
                     texts += [content] if _is_shell(path, content) else []
     return found
 

@@ -1,7 +1,7 @@
 """Free a goal's worktree and branch, after keeping all that is not landed."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from goalgate.engine.checkouts.leftovers import keep_leftovers
@@ -38,22 +38,37 @@ async def drop(entries: Entries, one: Listed, environment: Mapping[str, str]) ->
             if kept := await keep_leftovers(git.within(entry.top), entry.source, entry.start, aside):
                 said.append(well_formed(f"What no commit can hold is kept in {aside}: {some_names(kept)}"))
         entry.dropped, entry.has_worktree = Dropped(ref=ref, report=report), False
+        if (group := entries.group(entry)) and group.chosen == entry.id and not entry.is_landed:
+            group.chosen, group.choice = None, ""
+            entries.shared.groups.save(group)
         await entries.store(entry)
-    if not any(other.name == entry.name and not other.dropped for other in entries.of(entry.project)):
+    if not any(other.branch == entry.branch and not other.dropped for other in entries.of(entry.project)):
         await remove_worktree(entries, entry, git)
     if ref := entry.dropped.ref:
         said.insert(0, f"Its work is kept as {ref}. `git switch -c NEW-BRANCH {ref}` brings it back.")
     return said
 
 
-def refuse_if_awaited(entries: Entries, entry: Entry) -> None:
-    waiting = [
-        one.name
-        for one in entries.of(entry.project)
-        if one.after == entry.id and not (one.start or one.dropped)
-    ]
-    if waiting and not entry.is_landed:
-        raise Refused(f"These goals wait to start from {entry.name}: {some_names(waiting)}. Drop them first.")
+def refuse_if_awaited(entries: Entries, going: Sequence[Entry]) -> None:
+    """`going` are of one goal, which is gone only with the last of its attempts."""
+    first, project = going[0], entries.of(going[0].project)
+    stays = any(one.goal_id == first.goal_id and not one.dropped and one not in going for one in project)
+    waiting = {
+        one.goal_name for one in project if one.after == first.goal_id and not (one.start or one.dropped)
+    }
+    if waiting and not (stays or any(one.is_landed for one in going)):
+        raise Refused(
+            f"These goals wait to start from {first.goal_name}: {some_names(sorted(waiting))}. Drop "
+            "them first."
+        )
+
+
+async def stop_run_of(entries: Entries, entry: Entry) -> None:
+    if entries.claims.get(entry.id) == "running" and (session := await entries.session_of(entry)):
+        session.stop("Its worktree was dropped.")
+        session.changed()
+        while entries.claims.get(entry.id) == "running":
+            await entries.changed.next().wait()
 
 
 async def _stop_its_work(entries: Entries, entry: Entry) -> None:

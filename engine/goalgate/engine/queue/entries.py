@@ -14,6 +14,7 @@ from goalgate.engine.queue.landed import is_undone
 from goalgate.engine.sessions.registry import SessionRegistry
 from goalgate.engine.sessions.session import Session
 from goalgate.engine.sessions.shared import SharedParts
+from goalgate.engine.state.attempt_groups import AttemptGroup
 from goalgate.engine.util.errors import GitFailed
 from goalgate.engine.util.waiting import Signal
 from goalgate.protocol.errors import Refused
@@ -26,6 +27,7 @@ class Entries:
         self.changed = Signal()
         self.by_id: dict[str, Entry] = {}
         self.claims: dict[str, str] = {}  # what is being done with an entry, by its id
+        self.resting: set[str] = set()  # claimed attempts that wait for their model, and so hold no place
         self.adding = anyio.Lock()  # so that no name is given twice
         self.landing: dict[Path, anyio.Lock] = defaultdict(anyio.Lock)  # one at a time in each project
 
@@ -39,7 +41,21 @@ class Entries:
         return [entry for entry in self.by_id.values() if entry.project == project]
 
     def parent(self, entry: Entry) -> Entry | None:
-        return self.by_id.get(entry.after or "")
+        """Until the entry starts, it follows whichever attempt is chosen."""
+        if not (group := self.shared.groups.get(entry.after)):
+            return self.by_id.get(entry.after or "")
+        members = sorted(self.members(group), key=lambda one: (one.id != group.chosen, bool(one.dropped)))
+        return members[0] if members else None
+
+    def group(self, entry: Entry) -> AttemptGroup | None:
+        return self.shared.groups.get(entry.member.group_id) if entry.member else None
+
+    def members(self, group: AttemptGroup) -> list[Entry]:
+        members = [entry for entry in self.by_id.values() if entry.goal_id == group.id]
+        return sorted(members, key=lambda entry: entry.member.number if entry.member else 0)
+
+    def speaks_for_its_goal(self, entry: Entry) -> bool:
+        return not (group := self.group(entry)) or group.chosen == entry.id
 
     def save(self, entry: Entry) -> None:
         self.by_id[entry.id] = entry
@@ -54,10 +70,12 @@ class Entries:
     def erase(self, entry: Entry) -> None:
         del self.by_id[entry.id]
         self.shared.store.delete_document("queued", entry.id)
+        if (group := self.group(entry)) and not self.members(group):
+            self.shared.groups.erase(group)
         self.changed.notify()
 
     @contextmanager
-    def claiming(self, entry: Entry, doing: str) -> Iterator[None]:
+    def claiming(self, entry: Entry | AttemptGroup, doing: str) -> Iterator[None]:
         if other := self.claims.get(entry.id):
             raise Refused(f"{entry.name} is {other}. Wait for that, or stop it first.")
         self.claims[entry.id] = doing
@@ -89,5 +107,9 @@ class Entries:
         assert entry.landing is not None
         entry.landing.is_confirmed, entry.refusal = is_landed, None
         self.save(entry)
+        if is_landed and (group := self.group(entry)) and group.chosen != entry.id:
+            group.chosen, group.choice = entry.id, f"You landed {entry.name}."
+            group.branches_are_due = True
+            self.shared.groups.save(group)
         if session := await self.session_of(entry):
             session.goal.apply(Landed(is_landed))

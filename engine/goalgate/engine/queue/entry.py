@@ -5,10 +5,10 @@ from pathlib import Path
 from pydantic import Field
 
 from goalgate.engine.checkouts.goal_names import BRANCH_PREFIX
-from goalgate.engine.goal.state import GateState, Wording
+from goalgate.engine.goal.state import GateState, MetricState, Wording
 from goalgate.engine.state.goals import Goal
 from goalgate.protocol.report import Report
-from goalgate.protocol.types import Effort, Mode, Usage, Wire
+from goalgate.protocol.types import Doubt, Effort, Mode, Usage, Wire
 
 
 class Landing(Wire):
@@ -37,6 +37,25 @@ class Dropped(Wire):
     report: Report | None = None
 
 
+class Membership(Wire):
+    """It makes an entry one of several attempts at a goal."""
+
+    group_id: str
+    goal_name: str
+    number: int
+    has_goals_branch: bool = False
+
+
+class Prepared(Wire):
+    """What the first attempt has found out before any work."""
+
+    gates: tuple[GateState, ...]
+    hidden_gates: tuple[GateState, ...]
+    exam_notes: tuple[Doubt, ...]
+    metric: MetricState | None
+    records: tuple[str, ...]  # of each test's result
+
+
 class Entry(Wire):
     name: str
     goal: Goal  # as it was asked for. Once it has begun, the goal's own row has the same id
@@ -53,6 +72,8 @@ class Entry(Wire):
     effort: Effort | None = None
     notify: tuple[str, ...] = ()
     variables: dict[str, str]  # the models and the sandbox with which it was added. No key is among them
+    member: Membership | None = None
+    model: str | None = None  # that --attempt-model gave it
     note: str = ""  # for the worker
     earlier_work: tuple[str, str] | None = None
     first_base: str | None = None  # of a goal that was handed back. What has landed since must survive it
@@ -63,7 +84,9 @@ class Entry(Wire):
     start: str | None = None  # `base`, or the user's uncommitted changes on top of it
     has_worktree: bool = False
     is_set_up: bool = False
+    prepared: Prepared | None = None  # until it begins
     session_id: str | None = None
+    worker: str = ""  # the model that it began with
     problem: str = ""  # that kept it from beginning
     refusal: Refusal | None = None
     landing: Landing | None = None
@@ -75,7 +98,16 @@ class Entry(Wire):
 
     @property
     def branch(self) -> str:
-        return BRANCH_PREFIX + self.name
+        return BRANCH_PREFIX + (self.goal_name if self.member and self.member.has_goals_branch else self.name)
+
+    @property
+    def goal_id(self) -> str:
+        """It is the same for all the attempts at a goal, as is the name."""
+        return self.member.group_id if self.member else self.id
+
+    @property
+    def goal_name(self) -> str:
+        return self.member.goal_name if self.member else self.name
 
     @property
     def start_ref(self) -> str:

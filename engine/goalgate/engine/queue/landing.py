@@ -79,7 +79,9 @@ class Lander:
         parts: list[Part] = []
         entry = one.entry
         if entry and entry.is_landed:
-            raise NotLanded(f"{entry.name} has landed already.")
+            raise NotLanded(f"{one.name} has landed already.")
+        if entry and not self.entries.speaks_for_its_goal(entry):
+            _require_free_choice(self.entries, entry, is_forced)
         while entry and not entry.is_landed and not (entry.dropped and is_forced and parts):
             if entry.dropped:
                 whose = f"It builds on {entry.name}, which" if parts else entry.name
@@ -139,7 +141,7 @@ class Lander:
                 return None
         excused = sorted({test for one in results for test in one.gate.excused})
         lines = [
-            f"Landed {' and '.join(part.entry.name for part in parts)} on {name}, as {new[:10]}.",
+            f"Landed {' and '.join(part.entry.goal_name for part in parts)} on {name}, as {new[:10]}.",
             f"{counted(len(results), 'gate')} passed on the merged tree."
             if results
             else "There was no gate to run.",
@@ -276,6 +278,20 @@ class Lander:
         part.entry.refusal = Refusal(text=well_formed(text), work=part.change.end, gates=joining)
         self.entries.save(part.entry)
         return NotLanded(text, part.entry)
+
+
+def _require_free_choice(entries: Entries, entry: Entry, is_forced: bool) -> None:
+    group = entries.group(entry)
+    assert group is not None
+    if any(other.is_landed or other.id in entries.claims for other in entries.members(group)):
+        raise NotLanded(
+            f"Another attempt at {group.name} has landed, or is at work. `goals show {group.name}` has more."
+        )
+    if not is_forced:
+        raise NotLanded(
+            f"{entry.name} has not been chosen. If it is done, `goals choose {entry.name}` does that. "
+            "With --force it lands as it is, if the gates pass."
+        )
 
 
 async def _tracked_files(git: UsersGit) -> str:

@@ -6,6 +6,7 @@ import anyio
 
 from goalgate.engine.config.settings import load_settings
 from goalgate.engine.models.endpoints import find_endpoint
+from goalgate.engine.queue.attempts.branches import settle_branches
 from goalgate.engine.queue.entries import Entries
 from goalgate.engine.queue.run import QueueRun, RunTerms, ServeCommand
 from goalgate.engine.queue.starting import environment_for
@@ -28,19 +29,27 @@ class Queue:
     async def open_run(self, terms: RunTerms) -> QueueRun:
         """Find out now, and not in the morning, what would keep its goals from running."""
         await self.entries.confirm_landings(terms.project)
+        await settle_branches(self.entries, terms.project)
+        terms.attempts_at_once = load_settings(
+            self._shared.home.config_file, terms.environment
+        ).attempts_at_once
         run = QueueRun(self.entries, self._serve, terms)
         for entry in (one.entry for one in await run.due() if one.entry):
             environment = environment_for(entry, terms.environment)
             settings = load_settings(self._shared.home.config_file, environment)
-            for endpoint in (find_endpoint(role, settings, environment) for role in ("worker", "judge")):
-                if terms.max_cost and (problem := price_problem(endpoint)):
+            judge = find_endpoint("judge", settings, environment)
+            settings.model = entry.model or settings.model
+            for endpoint in (find_endpoint("worker", settings, environment), judge):
+                if (terms.max_cost or (entry.member and entry.goal.budget.max_cost)) and (
+                    problem := price_problem(endpoint)
+                ):
                     raise Refused(problem)
             session = await self.entries.session_of(entry)
             if (
                 terms.mode or (session.record.choices.mode if session else entry.mode or settings.mode)
             ) == "ask":
                 raise Refused(
-                    f"The mode of {entry.name} is ask, and nobody is there to approve. "
+                    f"The mode of {entry.goal_name} is ask, and nobody is there to approve. "
                     "Pass --mode auto to allow everything, or --mode edits to allow only edits."
                 )
         return run

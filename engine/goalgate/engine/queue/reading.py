@@ -2,6 +2,7 @@
 
 from goalgate.engine.checkouts.users_git import UsersGit
 from goalgate.engine.goal_runner.report import write_report
+from goalgate.engine.queue import listing
 from goalgate.engine.queue.entries import Entries
 from goalgate.engine.queue.listing import Listed
 from goalgate.engine.sessions.session import Session
@@ -31,6 +32,15 @@ async def diff_of(entries: Entries, one: Listed) -> str:
 
 
 async def report_of(entries: Entries, one: Listed) -> Report:
+    report = await _own_report(entries, one)
+    if not one.group:
+        return report
+    whole = await listing.public(entries, one)
+    shared = ("status", "reason", "stale", "usage", "seconds", "budget", "attempts", "choice")
+    return report.model_copy(update={name: getattr(whole, name) for name in shared})
+
+
+async def _own_report(entries: Entries, one: Listed) -> Report:
     if one.entry and one.entry.dropped:
         if not one.entry.dropped.report:
             raise Refused(f"{one.name} was dropped before there was anything to report.")

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Mapping
 
 from goalgate.engine.checkouts.merging import Change, with_included
-from goalgate.engine.goal.state import GateState, GoalState, with_gates
+from goalgate.engine.goal.state import GateState, GoalState, MetricState, with_gates
 from goalgate.engine.queue.adding import present_ref, users_repository, worktree_for
 from goalgate.engine.queue.dropping import drop
 from goalgate.engine.queue.entries import Entries
@@ -16,7 +16,7 @@ from goalgate.engine.util.text import fenced
 from goalgate.protocol.errors import Refused
 
 _CARRIED = (
-    "name",
+    "model",
     "project",
     "source",
     "subfolder",
@@ -24,27 +24,37 @@ _CARRIED = (
     "has_own_setup",
     "mode",
     "effort",
-    "notify",
     "variables",
 )
 
 
+def require_reworkable(entries: Entries, one: Listed) -> None:
+    old = one.entry
+    assert old is not None
+    if not (one.state and old.base and old.start and old.has_worktree) or old.is_landed:
+        raise Refused(f"{one.name} has no unlanded work to hand back. `goals list` shows where it stands.")
+    if (parent := entries.parent(old)) and not (parent.is_landed or parent.dropped):
+        raise Refused(f"{one.name} builds on {parent.goal_name}. Land that one first.")
+
+
 async def rework(entries: Entries, one: Listed, environment: Mapping[str, str]) -> list[str]:
     """The earlier goal is dropped, so its work stays under a ref whatever becomes of the new one."""
+    require_reworkable(entries, one)
     old, state = one.entry, one.state
     assert old is not None
-    if not (state and old.base and old.start and old.has_worktree) or old.is_landed:
-        raise Refused(f"{old.name} has no unlanded work to hand back. `goals list` shows where it stands.")
-    if (parent := entries.parent(old)) and not (parent.is_landed or parent.dropped):
-        raise Refused(f"{old.name} builds on {parent.name}. Land that one first.")
+    assert state is not None
+    assert old.base is not None
+    assert old.start is not None
     git = await users_repository(old.source, environment)
     tip = await git.line("rev-parse", "HEAD")
     work = await commit_present_work(one, git, entries.shared.home, with_outputs=False) or old.start
-    goal = _renewed(old, state)
+    goal, group = _renewed(old, state), entries.group(old)
     new = Entry(
         **{name: getattr(old, name) for name in _CARRIED},
+        name=old.goal_name,
         goal=goal,
-        top=worktree_for(entries, old.name, goal.id, old.source),
+        top=worktree_for(entries, old.goal_name, goal.id, old.source),
+        notify=group.notify if group else old.notify,
         added_at=entries.shared.runtime.clock.now(),
         from_ref=await present_ref(git) or tip,
         note=f"This goal was done once, and could not land:\n{fenced(old.refusal.text)}"
@@ -52,7 +62,7 @@ async def rework(entries: Entries, one: Listed, environment: Mapping[str, str]) 
         else "",
         earlier_work=(old.start, work),
         first_base=old.first_base or old.base,
-        earlier_usage=state.usage,
+        earlier_usage=group.usage if group else state.usage,
         base=tip,
         start=await with_included(git, tip, Change(old.base, old.start, work)),
     )
@@ -60,7 +70,7 @@ async def rework(entries: Entries, one: Listed, environment: Mapping[str, str]) 
         "update-ref", new.start_ref, await git.commit(f"{work}^{{tree}}", [work, str(new.start)], "Queued")
     )
     said = await drop(entries, one, environment)
-    for child in (child for child in entries.of(old.project) if child.after == old.id):
+    for child in (child for child in entries.of(old.project) if child.after in (old.id, old.goal_id)):
         child.after = new.id
         entries.save(child)
     await entries.store(new)
@@ -78,7 +88,7 @@ def _renewed(old: Entry, state: GoalState) -> Goal:
     ]
     return Goal(
         id=secrets.token_hex(6),
-        name=old.name,
+        name=old.goal_name,
         text=state.text,
         gates=with_gates(
             (), [*own, *(gate.spec() for gate in failed if gate.command not in known and not gate.hidden)]
@@ -90,6 +100,13 @@ def _renewed(old: Entry, state: GoalState) -> Goal:
         budget=state.budget,
         max_turns=state.max_turns,
         skips_baseline=state.skips_baseline and not any(gate.has_excuses for gate in failed),
+        metric=_unmeasured(state.metric) if state.metric else None,
         subgoals=state.subgoals,
         remarks=state.remarks,
     )
+
+
+def _unmeasured(metric: MetricState) -> MetricState:
+    """The user's newer commit is its baseline now."""
+    terms = metric.model_dump(include={"command", "direction", "gain", "timeout"})
+    return MetricState(**terms, target=None if metric.gain else metric.target)

@@ -5,14 +5,17 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import anyio
 
-from goalgate.engine.goal.signals import Answered, CarriedOn
+from goalgate.engine.goal.signals import Answered, BudgetSet, CarriedOn
 from goalgate.engine.queue import listing, wording
+from goalgate.engine.queue.attempts import running
+from goalgate.engine.queue.attempts.sharing import share_if_prepared
 from goalgate.engine.queue.entries import Entries
 from goalgate.engine.queue.entry import Entry
-from goalgate.engine.queue.listing import Listed
+from goalgate.engine.queue.listing import AWAITS_THE_QUEUE, Listed
 from goalgate.engine.queue.starting import environment_for, start_goal
 from goalgate.engine.sessions.session import ASKER_GONE, Session
 from goalgate.engine.state.clients import Client
@@ -25,7 +28,8 @@ from goalgate.protocol.types import GoalsAnswer, Mode
 # It returns the command's answer, or a function that waits for it.
 ServeCommand = Callable[[Session, Client, c.Command], Awaitable[object]]
 
-AWAITS_THE_QUEUE = "It is ready to go on. `goals run` carries on."
+
+_MOST_CONCLUSIONS = 3  # a winner that turns stale as it is chosen must not keep a run going
 
 
 @dataclass
@@ -38,6 +42,7 @@ class RunTerms:
     notify: tuple[str, ...] = ()
     mode: Mode | None = None
     only: str | None = None  # the id of the one goal that it is for
+    attempts_at_once: int = 1
 
 
 @dataclass
@@ -51,6 +56,14 @@ class _Held:
     is_stepping: bool = False
 
 
+@dataclass
+class _Concluding:
+    """A goal whose attempts have all stopped."""
+
+    whole: Listed
+    claim: ExitStack
+
+
 class QueueRun:
     def __init__(self, entries: Entries, serve: ServeCommand, terms: RunTerms) -> None:
         self.terms = terms
@@ -60,9 +73,19 @@ class QueueRun:
         self._cap = SharedCap(terms.max_cost)
         self._held: dict[str, _Held] = {}
         self._ran: dict[str, Entry] = {}
+        self._unconcluded: set[str] = set()  # goals whose attempts have taken a step here
+        self._conclusions: dict[str, int] = {}  # how often it has tried to choose for a goal
+        self._concluding = 0
+        self.width = terms.jobs  # how many steps it can take at once
         self._picking = anyio.Lock()
         self._stop = ""  # why it takes up no more goals
         self._answer: GoalsAnswer | None = None
+
+    async def has_work(self) -> bool:
+        due = await self.due()
+        if any(one.entry and one.entry.member for one in due):
+            self.width = self.terms.jobs * self.terms.attempts_at_once
+        return bool(due or await self._to_conclude(due))
 
     async def due(self) -> list[Listed]:
         """List the goals that can go on now, with the started ones first."""
@@ -78,13 +101,16 @@ class QueueRun:
             async with self._picking:
                 changed = self._entries.changed.next()
                 held = None if self.is_over else await self._pick()
-                if not (held or self._held):
+                if not (held or self._held or self._concluding):
                     self.is_over = True
                     self._entries.changed.notify()
                     return False
             if held:
                 break
             await changed.wait()
+        if isinstance(held, _Concluding):
+            await self._conclude(held)
+            return True
         try:
             await self._advance(held)
         except Exception as error:
@@ -102,8 +128,9 @@ class QueueRun:
                 pass
 
         try:
+            await self.has_work()
             async with anyio.create_task_group() as tasks:
-                for _ in range(self.terms.jobs):
+                for _ in range(self.width):
                     tasks.start_soon(keep_stepping)
             return await self.finish()
         finally:
@@ -120,28 +147,90 @@ class QueueRun:
         for held in list(self._held.values()):
             self._release(held)
 
-    async def _pick(self) -> _Held | None:
-        held = next((held for held in self._held.values() if not held.is_stepping), None)
-        if not held and len(self._held) < self.terms.jobs:
+    async def _pick(self) -> _Held | _Concluding | None:
+        held = next(filter(self._may_step, self._held.values()), None)
+        goals = {one.entry.goal_id for one in self._held.values()}
+        has_room = len(goals) + self._concluding < self.terms.jobs
+        if not held and (has_room or any(one.entry.member for one in self._held.values())):
             due = await self.due()
+            if not self.is_over and (whole := await self._to_conclude(due)):
+                return self._hold_for_conclusion(whole)
             self._stop = (self._cap.problem or "") if due else ""
-            entry = next(
-                (one.entry for one in due if one.entry and one.entry.id not in self._entries.claims), None
-            )
+            wanted = [one.entry for one in due if one.entry and (has_room or one.entry.goal_id in goals)]
+            entry = next((entry for entry in wanted if self._is_free(entry)), None)
             if entry and not (self._stop or self.is_over):
                 (claim := ExitStack()).enter_context(self._entries.claiming(entry, "running"))
-                environment = environment_for(entry, self.terms.environment)
-                client = Client(entry.folder, environment, False, False, lambda *_: None, drives_goals=True)
-                held = self._held[entry.id] = _Held(entry, client, claim)
+                held = self._held[entry.id] = _Held(entry, self._client_for(entry), claim)
                 self._ran[entry.id] = entry
+                self._unconcluded.add(entry.goal_id)
         if held:
+            self._end_rest(held)
             held.is_stepping = True
         return held
+
+    def _may_step(self, held: _Held) -> bool:
+        if held.is_stepping or not held.session or held.entry.id not in self._entries.resting:
+            return not held.is_stepping
+        has_a_place = running.has_a_place(self._entries, held.entry, self.terms.attempts_at_once)
+        return not held.session.goal.is_going or (has_a_place and not _is_waiting_for_its_model(held.session))
+
+    def _is_free(self, entry: Entry) -> bool:
+        entries = self._entries
+        return entry.id not in entries.claims and running.has_a_place(
+            entries, entry, self.terms.attempts_at_once
+        )
+
+    async def _to_conclude(self, due: list[Listed]) -> Listed | None:
+        entries = self._entries
+        due_ids = {one.entry.id for one in due if one.entry and not self._cap.problem}
+        is_open = entries.shared.groups.is_open
+        open_ = [
+            entry
+            for entry in entries.of(self.terms.project)
+            if is_open(entry.goal_id) and self._is_for(entry)
+            if self._conclusions.get(entry.goal_id, 0) < _MOST_CONCLUSIONS
+            or entry.goal_id in self._unconcluded
+        ]
+        wholes = listing.by_goal(entries, await listing.in_worktrees(entries, open_)) if open_ else []
+        for whole in wholes:
+            if whole.group and running.may_conclude(
+                entries, whole, due_ids, whole.group.id in self._unconcluded
+            ):
+                return whole
+        return None
+
+    def _hold_for_conclusion(self, whole: Listed) -> _Concluding:
+        assert whole.group is not None
+        assert whole.entry is not None
+        (claim := ExitStack()).enter_context(self._entries.claiming(whole.group, "being compared"))
+        self._concluding += 1
+        self._conclusions[whole.group.id] = self._conclusions.get(whole.group.id, 0) + 1
+        self._unconcluded.discard(whole.group.id)
+        self._ran.setdefault(whole.entry.id, whole.entry)
+        return _Concluding(whole, claim)
+
+    async def _conclude(self, held: _Concluding) -> None:
+        whole, entry = held.whole, held.whole.entry
+        assert whole.group is not None
+        assert entry is not None
+        try:
+            with held.claim:
+                await running.conclude(self._entries, whole, self._client_for(entry), self._cap)
+            if whole.group.choice:
+                self.terms.say(f"{whole.name}: {whole.group.choice}")
+            await running.tell_of_end(self._entries, entry)
+        except Exception as error:
+            self.terms.say(f"{whole.name}: {self._entries.shared.runtime.as_refusal(error)}")
+        finally:
+            self._concluding -= 1
+            self._entries.changed.notify()
 
     async def _is_due(self, one: Listed, others: Mapping[str, Listed]) -> bool:
         entry, state = one.entry, one.state
         assert entry is not None
-        if entry.id in self._entries.claims or entry.is_landed or self.terms.only not in (None, entry.id):
+        if entry.id in self._entries.claims or entry.is_landed or not self._is_for(entry):
+            return False
+        if not running.is_wanted(self._entries, one):
             return False
         is_new = entry.id not in self._ran
         if one.goal and state:
@@ -154,7 +243,8 @@ class QueueRun:
             return (is_cut and is_new) or (state.status == "paused" and state.reason == AWAITS_THE_QUEUE)
         parent = self._entries.parent(entry)
         if is_new and parent and not parent.is_landed and not entry.start:
-            if not ((before := others.get(parent.id)) and before.is_proven):
+            before = others.get(parent.id)
+            if not (before and before.is_proven and self._entries.speaks_for_its_goal(parent)):
                 return False
             await listing.check_if_stale(self._entries, [before])
             return before.is_proven
@@ -164,14 +254,20 @@ class QueueRun:
         command: c.Command = c.GoalStep()
         if not (session := held.session):
             session, command = await self._take_up(held)
+        share_if_prepared(self._entries, held.entry, session)
         if isinstance(command, c.GoalResume) or session.goal.is_going:
             answer = await self._serve(session, held.client, command)
             session.changed()
             if callable(answer):
                 await answer()
+            await session.journal.commit()  # the step's last events reach its client only then
+        share_if_prepared(self._entries, held.entry, session)
         goal = session.goal.state
         if goal and goal.is_going and goal.id == held.entry.id:
-            self._say(held.entry, f"turn {goal.turns}: {headline(goal.reason, 200)}")
+            self._say(held.entry, f"turn {goal.turns}: " * bool(goal.turns) + headline(goal.reason, 200))
+            if held.entry.member and _is_waiting_for_its_model(session):
+                self._entries.resting.add(held.entry.id)
+                session.watchers.append(self._entries.changed.notify)
             return
         self._say(held.entry, goal_outcome(goal) if goal else "It was cleared.")
         self._release(held)
@@ -185,6 +281,8 @@ class QueueRun:
                 entries, entry, client, self.terms.mode, lambda text: self._say(entry, text)
             )
         held.session, session.goal.cap = session, self._cap
+        if group := entries.group(entry):
+            session.goal.apply(BudgetSet(group.budget))
         session.join(client)
         session.note_driver(client)
         session.record.choices.mode = self.terms.mode or session.record.choices.mode
@@ -207,6 +305,7 @@ class QueueRun:
     def _release(self, held: _Held) -> None:
         if self._held.pop(held.entry.id, None) is None:
             return
+        self._end_rest(held)
         if session := held.session:
             session.goal.cap = None
             if session.goal.is_going:
@@ -216,23 +315,44 @@ class QueueRun:
             session.lose(held.client)
         held.claim.close()
 
+    def _end_rest(self, held: _Held) -> None:
+        if held.session and held.entry.id in self._entries.resting:
+            self._entries.resting.remove(held.entry.id)
+            held.session.watchers.remove(self._entries.changed.notify)
+
+    def _is_for(self, entry: Entry) -> bool:
+        return self.terms.only in (None, entry.id, entry.goal_id)
+
+    def _client_for(self, entry: Entry) -> Client:
+        def tell(session_id: str, event: Mapping[str, Any]) -> None:
+            """The number that its target means, and what each try measured, are worth a line."""
+            if entry.goal.metric and event["type"] == "notice":
+                self._say(entry, event["text"])
+
+        environment = environment_for(entry, self.terms.environment)
+        return Client(entry.folder, environment, False, False, tell, drives_goals=True)
+
     def _say(self, entry: Entry, text: str) -> None:
         self.terms.say(f"{entry.name}: {text}")
 
     async def _sum_up(self) -> GoalsAnswer:
         entries = self._entries
         waiting = [
-            entry for entry in entries.of(self.terms.project) if not (entry.session_id or entry.dropped)
+            entry
+            for entry in entries.of(self.terms.project)
+            if not (entry.session_id or entry.dropped or (entry.member and entry.start))
         ]
         concerned = self._ran | {entry.id: entry for entry in waiting if not self.terms.only}
-        listed = await listing.in_worktrees(entries, list(concerned.values()))
+        one_of_each = {entry.goal_id: entry for entry in concerned.values()}
+        listed = [await listing.whole_goal(entries, entry) for entry in one_of_each.values()]
         goals = wording.by_urgency([await listing.public(entries, one) for one in listed])
         if not self._ran:
             nothing = (
                 "No goal can go on. `goals list` says what each one needs, and `goals add` queues another."
             )
             return GoalsAnswer(text=nothing, goals=tuple(goals))
-        is_ok = not self._stop and all(goal.status == "done" for goal in goals if goal.id in self._ran)
+        ran = {entry.goal_id for entry in self._ran.values()}
+        is_ok = not self._stop and all(goal.status == "done" for goal in goals if goal.id in ran)
         heading = f"{wording.summary(goals, self._cap.spent, self.terms.project.name)} {self._stop}".strip()
         text = f"{heading}\n{wording.table(goals)}"
         if self.terms.notify:
@@ -241,3 +361,8 @@ class QueueRun:
             await entries.shared.outbox.first_attempts(subject)
             text = "\n".join([text, *map(delivery_line, entries.shared.outbox.about(subject))])
         return GoalsAnswer(text=text, ok=is_ok, goals=tuple(goals))
+
+
+def _is_waiting_for_its_model(session: Session) -> bool:
+    goal = session.goal.state
+    return bool(goal and goal.status == "waiting" and goal.outage)

@@ -12,10 +12,12 @@ from goalgate.engine.config.settings import load_settings
 from goalgate.engine.goal.prompts import remarks
 from goalgate.engine.judge.judge import require_fit
 from goalgate.engine.models.endpoints import find_endpoint
+from goalgate.engine.queue.attempts.sharing import join_group
 from goalgate.engine.queue.entries import Entries
 from goalgate.engine.queue.entry import Entry
 from goalgate.engine.sessions.readiness import require_ready
 from goalgate.engine.sessions.session import Session
+from goalgate.engine.state.attempt_groups import AttemptGroup
 from goalgate.engine.state.clients import Client
 from goalgate.engine.state.goals import OnBranch
 from goalgate.engine.util.errors import GitFailed
@@ -75,11 +77,11 @@ async def start_goal(
         raise Refused("Its set-up was cancelled from an editor.")
     session = await entries.sessions.create(entry.folder, client, mode or entry.mode)
     try:
-        _begin(session, entry)
+        _begin(session, entry, entries.group(entry))
     except Refused:
         entries.sessions.erase(session, thoroughly=False)
         raise
-    entry.session_id, entry.problem = session.id, ""
+    entry.session_id, entry.problem, entry.prepared = session.id, "", None
     entries.save(entry)
     return session
 
@@ -102,8 +104,9 @@ async def start_at_once(
 
 async def discard(entries: Entries, entry: Entry, environment: Mapping[str, str]) -> None:
     """Only for an entry in whose worktree nobody has worked."""
-    await remove_worktree(entries, entry, UsersGit.of(entry.source, environment))
-    entries.erase(entry)
+    for one in entries.members(group) if (group := entries.group(entry)) else [entry]:
+        await remove_worktree(entries, one, UsersGit.of(one.source, environment))
+        entries.erase(one)
 
 
 async def remove_worktree(entries: Entries, entry: Entry, git: UsersGit) -> None:
@@ -126,8 +129,13 @@ async def _make_worktree(entries: Entries, entry: Entry, environment: Mapping[st
     if (tip := await git.resolve(ref)) not in (None, entry.start):
         raise Refused(f"The branch {entry.branch} has been made meanwhile. Rename it, or drop the goal.")
     if not entry.start:
-        entry.base = entry.start = await _base(entries, entry, git)
-        await entries.store(entry)
+        base, parent, group = await _base(entries, entry, git), entries.parent(entry), entries.group(entry)
+        for one in entries.members(group) if group else [entry]:  # all attempts start from one commit
+            one.base = one.start = base
+            one.after = parent.id if parent else None
+            entries.save(one)
+        await entries.shared.store.writer.commit()
+    assert entry.start is not None
     await git.output("update-ref", "-m", "goalgate: start", ref, entry.start, tip or "")
     try:
         await worktrees.add(git, entry.top, entry.start, entry.branch)
@@ -153,13 +161,13 @@ async def _base(entries: Entries, entry: Entry, git: UsersGit) -> str:
     ):
         return session.goal.state.commit
     if parent:
-        raise Refused(f"It follows {parent.name}, which is not done. Finish that goal first.")
+        raise Refused(f"It follows {parent.goal_name}, which is not done. Finish that goal first.")
     if not (tip := await git.resolve(entry.from_ref)):
         raise Refused(f"It was added on {entry.from_ref}, which is gone. Put that back, or drop the goal.")
     return tip
 
 
-def _begin(session: Session, entry: Entry) -> None:
+def _begin(session: Session, entry: Entry, group: AttemptGroup | None) -> None:
     assert entry.start is not None
     record, goal = session.record, entry.goal.model_copy(deep=True)
     goal.proof.setup = entry.setup
@@ -168,7 +176,13 @@ def _begin(session: Session, entry: Entry) -> None:
     attempt.state.usage = entry.earlier_usage
     attempt.state.branch, attempt.state.worktree = entry.branch, str(entry.top)
     record.title, record.notify, record.choices.effort = headline(goal.text), entry.notify, entry.effort
+    if entry.model:  # the judge stays the usual one, so that all attempts meet the same
+        record.choices.judge_model, record.choices.model = session.settings.read().model.strip(), entry.model
+    if group:
+        join_group(attempt.state, group, entry.prepared, session.checkout.snapshots.blobs)
+        record.title = headline(f"{entry.name}: {goal.text}")
     require_ready(session, attempt.state)
+    entry.worker = session.models.endpoint("worker").name
     require_fit(attempt.state, session.models.endpoint("judge"))
     goal.attempts = (attempt,)
     for note in filter(None, [_IN_A_WORKTREE, entry.note, remarks(attempt.state)]):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from goalgate.protocol.describe import cost_text, goal_in_full, headline, some_names
+from goalgate.protocol.describe import changes_text, cost_text, goal_in_full, headline, some_names
 from goalgate.protocol.types import Goal, Usage
 from goalgate.protocol.units import counted
 
@@ -48,6 +48,8 @@ def next_step(goal: Goal) -> str:
         return "To carry on: goalgate goals run"
     if goal.status == "blocked" and not goal.question and "`goalgate goals " in goal.reason:
         return f"To decide: goalgate goals show {name}"
+    if goal.attempts and goal.status == "paused":
+        return f"To carry on: goalgate goals resume {name}, and then goalgate goals run"
     slash = f"\nFor /goal commands: goalgate chat --resume {goal.session_id}" * ("/goal " in goal.reason)
     return {
         "blocked": f'To answer: goalgate goals reply {name} "YOUR ANSWER"',
@@ -69,7 +71,7 @@ def in_full(goal: Goal) -> str:
         "Worktree": goal.worktree,
         "Commit": goal.commit,
         "Session": goal.session_id,
-        "Changed": changes and f"{counted(changes.files, 'file')}, +{changes.added:,} -{changes.removed:,}",
+        "Changed": changes and changes_text(changes),
         "Not landed": goal.landing_problem,
     }
     head = "\n".join(f"{label}: {text}" for label, text in fields.items() if text)

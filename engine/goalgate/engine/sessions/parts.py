@@ -15,6 +15,7 @@ from goalgate.engine.goal_runner.link import WorkersGoal
 from goalgate.engine.goal_runner.notifications import Notifier
 from goalgate.engine.goal_runner.proofs import Proofs
 from goalgate.engine.goal_runner.reference import Reference
+from goalgate.engine.goal_runner.tries import Tries
 from goalgate.engine.goal_runner.turns import GoalTurns
 from goalgate.engine.goal_runner.verdicts import Verdicts
 from goalgate.engine.goal_runner.waits import GoalWaits
@@ -58,7 +59,7 @@ class SessionParts:
         self.settings = SessionSettings(shared.home.config_file, environment, record.choices)
         self.notifier = Notifier(record, shared.outbox, shared.store)
         current = CurrentGoal(record, goal, self.journal)
-        self.goal = GoalController(current, self.journal, self.notifier, shared.runtime.clock)
+        self.goal = GoalController(current, self.journal, self.notifier, shared.groups, shared.runtime.clock)
         self._build_tools()
         self._build_worker()
         self._build_goal_runner(stop, changed, message_waits)
@@ -135,6 +136,7 @@ class SessionParts:
         self.waits = GoalWaits(goal, self.jobs, self.buffers, self.settings, shared.runtime, changed)
         verdicts = Verdicts(self.agents, self.tools, checkout.snapshots)
         reference = Reference(checkout, guard, shared.editors)
+        branch = GoalBranch(goal.current, checkout, self.settings.environment, guard.activity, shared.groups)
         self.driver = GoalDriver(
             goal,
             self.turns,
@@ -142,9 +144,20 @@ class SessionParts:
             self.gate_runs,
             Exams(goal.current, checkout, self._throwaways, self.models, self.tools, shared.home),
             Proofs(goal.current, checkout, reference, self._throwaways, self.tools, shared.runtime.clock),
+            Tries(
+                goal.current,
+                checkout,
+                self.checkpoints,
+                inspector,
+                guard,
+                self.jobs,
+                self.tools.seen,
+                branch,
+                self._users_throwaways,
+            ),
             verdicts,
             self.waits,
-            GoalBranch(goal.current, checkout, self.settings.environment, guard.activity),
+            branch,
             journal,
             shared.runtime,
             message_waits,
@@ -154,3 +167,10 @@ class SessionParts:
         top = self.checkout.top if attempt.sees_repository else self.checkout.folder
         variables, setup = self.settings.environment.variables, attempt.state.proof.setup
         return self.shared.throwaways(self.checkout, top, variables, self.settings.read(), setup)
+
+    def _users_throwaways(self, attempt: Attempt) -> Throwaways:
+        """These take packages and ignored files from the user's own folder, which no worker has touched."""
+        source, isolation = self.shared.checkouts.at(self.checkout.users_folder), self.checkout.isolation
+        variables, setup = self.settings.environment.variables, attempt.state.proof.setup
+        top = isolation.source if isolation else source.folder
+        return self.shared.throwaways(source, top, variables, self.settings.read(), setup)

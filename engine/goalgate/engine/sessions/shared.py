@@ -18,6 +18,7 @@ from goalgate.engine.gates.results import GateResults
 from goalgate.engine.models.addresses import AnsweredAddresses
 from goalgate.engine.models.connections import ModelConnections
 from goalgate.engine.process.shell_factory import ShellFactory
+from goalgate.engine.state.attempt_groups import AttemptGroups
 from goalgate.engine.storage.grants import Grants
 from goalgate.engine.storage.spending import Spending
 from goalgate.engine.storage.store import Store, open_store
@@ -40,6 +41,7 @@ class SharedParts:
     connections: ModelConnections
     outbox: Outbox
     link_agent: LinkAgent
+    groups: AttemptGroups
     progress: ProgressTracker = field(default_factory=ProgressTracker)
     editors: Editors = field(default_factory=Editors)
 
@@ -73,5 +75,6 @@ async def open_shared_parts(home: Home, clock: Clock, link_agent: LinkAgent) -> 
                 connections,
                 outbox,
                 link_agent,
+                await AttemptGroups.load(store),
             )
             runtime.tasks.cancel_scope.cancel()

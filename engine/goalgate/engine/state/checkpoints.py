@@ -167,17 +167,21 @@ class Checkpoints:
         on_saved: Callable[[StoredCheckpoint], None] = lambda undo: None,
     ) -> tuple[StoredCheckpoint, Rewound]:
         """Return the checkpoint that undoes it, too. What `on_saved` does is stored first."""
-        wanted = await self.files(number)
-        ignored_files = {
-            path: state
-            for path, state in self._ignored_states(number).items()
-            if among(path) and path not in wanted
-        }
+        await self.require_kept(self.find(number).tree)
         saved = await self.take(label)
         on_saved(saved)
+        return saved, await self.put_back(number, saved, among)
+
+    async def put_back(self, number: int, saved: StoredCheckpoint, among: Callable[[str], bool]) -> Rewound:
+        """`saved` must hold the present."""
         await self._journal.commit()
         with anyio.CancelScope(shield=True):  # half of a rewind is a state that nobody asked for
-            present = await self.files(saved.number)
+            wanted, present = await self.files(number), await self.files(saved.number)
+            ignored_files = {
+                path: state
+                for path, state in self._ignored_states(number).items()
+                if among(path) and path not in wanted
+            }
             # Whatever has brought them into view since, they were not the goal's doing.
             ignored = self._ignored_at_start()
             present = {
@@ -189,7 +193,7 @@ class Checkpoints:
             await run_sync(
                 self._ignored_files.put_back, ignored_files, self._ignored_states(saved.number), done
             )
-        return saved, done
+        return done
 
 
 def is_among(path: str, files_and_folders: set[str]) -> bool:

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from goalgate.engine.goal.machine import advance
 from goalgate.engine.goal.signals import Interrupted, Paused, SubgoalAdded
-from goalgate.engine.goal.state import GateState, GoalState, ProofPlan, Remark, new_goal
+from goalgate.engine.goal.state import GateState, GoalState, MetricState, ProofPlan, Remark, new_goal
 from goalgate.engine.workspace.repository import Position
 from goalgate.protocol.report import Displaced
 from goalgate.protocol.types import DEFAULT_MAX_TURNS, Budget, Checkpoint, Draft, Protect, Wire
@@ -41,6 +41,9 @@ class OnBranch(Wire):
         None  # two commits, whose difference is applied before the first turn
     )
     edited_outputs: frozenset[str] = frozenset()  # files that the gates made, and that a tool then changed
+    users_changes: dict[str, int] = Field(
+        default_factory=dict
+    )  # the checkpoint that has each as they left it
 
 
 class WorkStart(Wire):
@@ -92,6 +95,7 @@ class Goal(Wire):
     strict: bool = False
     hidden_gates: tuple[GateState, ...] = ()
     proof: ProofPlan = Field(default_factory=ProofPlan)
+    metric: MetricState | None = None
     subgoals: tuple[str, ...] = ()  # this and the next come from a goal that is handed back
     remarks: tuple[Remark, ...] = ()
     proposal: Draft | None = None  # of the model, until the user accepts it
@@ -108,5 +112,6 @@ class Goal(Wire):
         state.gates, state.protect, state.budget = self.gates, self.protect, self.budget
         state.skips_baseline, state.baseline_is_due = self.skips_baseline, not self.skips_baseline
         state.strict, state.hidden_gates, state.proof = self.strict, self.hidden_gates, self.proof
+        state.metric = self.metric
         state.exam_is_due = self.proof.examine and not any(gate.exam for gate in self.hidden_gates)
         return Attempt(session_id=session_id, workspace=workspace, state=state, has_unwatched_work=False)

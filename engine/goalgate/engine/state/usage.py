@@ -97,7 +97,7 @@ def obstacle(
     if goal and (reason := goal_limit(goal)):
         return reason
     daily = _daily_budget(settings)
-    if _is_reached(daily, spending.today, 0):
+    if is_reached(daily, spending.today, 0):
         return (
             f"Today's cap is reached: {budget_line(daily, spending.today, 0)}. "
             "Go on tomorrow, or raise daily_max_tokens or daily_max_cost in config.toml."
@@ -116,7 +116,7 @@ def price_problem(endpoint: Endpoint | AgentCommand) -> str | None:
 
 
 def goal_limit(goal: Goal) -> str | None:
-    if not _is_reached(goal.budget, goal.usage, goal.seconds):
+    if not is_reached(goal.budget, goal.usage, goal.seconds):
         return None
     return (
         f"The goal has reached its budget: {budget_line(goal.budget, goal.usage, goal.seconds)}. "
@@ -130,6 +130,6 @@ def _daily_budget(settings: Settings) -> Budget:
     return Budget(max_tokens=settings.daily_max_tokens, max_cost=settings.daily_max_cost)
 
 
-def _is_reached(budget: Budget, usage: Usage, seconds: float) -> bool:
+def is_reached(budget: Budget, usage: Usage, seconds: float) -> bool:
     pairs = ((usage.tokens, budget.max_tokens), (usage.cost, budget.max_cost), (seconds, budget.max_time))
     return any(limit is not None and spent >= limit for spent, limit in pairs)

@@ -18,7 +18,7 @@ from goalgate.engine.util.clock import Clock
 from goalgate.protocol.events import Event
 
 Stored = TypeVar("Stored", bound=BaseModel)
-Kind = Literal["job", "delivery", "chat", "notifying", "address", "queued"]
+Kind = Literal["job", "delivery", "chat", "notifying", "address", "queued", "attempts"]
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")  # scripts in which each character must count as a word
 _BELOW = "(workspace = ?1 OR (workspace >= ?1 || '/' AND workspace < ?1 || '0'))"  # 0 follows the slash
 _EVENTS = {kind.model_fields["type"].default: kind for kind in Event.__subclasses__()}

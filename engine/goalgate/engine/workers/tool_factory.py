@@ -115,6 +115,7 @@ class ToolFactory:
             variables,
             self._skills_read,
             remembered_as=self._checkout.users_folder,
+            is_closed=bool(self._current.state and self._current.state.group_id),
         )
 
     def mcp_servers(self, role: Role) -> dict[str, McpServer]:

@@ -6,7 +6,13 @@ from typing import ClassVar
 from pydantic import Field
 
 from goalgate.protocol.commands.base import Command
-from goalgate.protocol.commands.goals import PROOF_OPTIONS, TEST_OPTIONS, ProofTerms
+from goalgate.protocol.commands.goals import (
+    PROOF_OPTIONS,
+    TEST_OPTIONS,
+    WORKTREE_OPTIONS,
+    ProofTerms,
+    WorktreeTerms,
+)
 from goalgate.protocol.types import Count, Dollars, Effort, Mode, Seconds, Text, Wire
 
 _DELIVER = "local (the default), origin, all, or channels' names, with commas between."
@@ -19,11 +25,12 @@ _JOB_OPTIONS = {
     "setup": "setup",
     **TEST_OPTIONS,
     **PROOF_OPTIONS,
+    **WORKTREE_OPTIONS,
     **{f"max-{name}": f"max_{name}" for name in ("turns", "tokens", "cost", "time")},
 }
 
 
-class CronTerms(ProofTerms):
+class CronTerms(ProofTerms, WorktreeTerms):
     """What `add` and `edit` can both be given."""
 
     deliver: Text | None = Field(default=None, title="TARGETS", description=_DELIVER)

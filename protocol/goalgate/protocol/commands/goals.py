@@ -1,13 +1,15 @@
 """Setting and steering a goal."""
 
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from goalgate.protocol.commands.base import Command
 from goalgate.protocol.types import Budget, Count, Dollars, Effort, GateSpec, Seconds, Text, Wire
+from goalgate.protocol.units import parse_target
 
+MOST_ATTEMPTS = 20
 TEST_OPTIONS = {"allow-existing": "allow_existing", "known-failure": "known_failures", "passes": "passes"}
 
 
@@ -49,7 +51,56 @@ PROOF_OPTIONS = {
 }
 
 
-class NewGoalTerms(GoalTerms, ProofTerms):
+def _require_target(text: str) -> str:
+    parse_target(text)
+    return text.strip()
+
+
+Target = Annotated[
+    str,
+    BeforeValidator(lambda given: repr(given) if type(given) in (int, float) else given),
+    AfterValidator(_require_target),
+]
+
+
+class WorktreeTerms(Wire):
+    """Several attempts, and a number to reach. Either puts a goal in a worktree."""
+
+    attempts: int | None = Field(
+        default=None, ge=1, le=MOST_ATTEMPTS, title="N", description="Make N attempts, and choose the best."
+    )
+    attempt_models: tuple[Text, ...] = Field(
+        default=(), title="MODEL", description="The worker of an attempt. Repeatable."
+    )
+    metric: Text | None = Field(default=None, title='"CMD"', description="Prints the number to improve.")
+    minimize: bool = Field(default=False, description="Lower is better.")
+    maximize: bool = Field(default=False, description="Higher is better.")
+    target: Target | None = Field(
+        default=None,
+        title="VALUE|PERCENT%",
+        description="The number to reach, or the gain over the baseline.",
+    )
+    metric_timeout: Seconds | None = Field(
+        default=None, title="DURATION", description="Of one run of the metric. 10m by default."
+    )
+
+    @property
+    def needs_a_worktree(self) -> bool:
+        return any(getattr(self, name) for name in WorktreeTerms.model_fields)
+
+    @property
+    def attempt_count(self) -> int:
+        return self.attempts or len(self.attempt_models) or 1
+
+
+WORKTREE_OPTIONS = {
+    **{name: name for name in ("attempts", "metric", "minimize", "maximize", "target")},
+    "attempt-model": "attempt_models",
+    "metric-timeout": "metric_timeout",
+}
+
+
+class NewGoalTerms(GoalTerms, ProofTerms, WorktreeTerms):
     """What a goal can be given only as it is set or queued."""
 
     text: Text
@@ -67,6 +118,7 @@ NEW_GOAL_OPTIONS = {
     "include-changes": "include_changes",
     "setup": "setup",
     **PROOF_OPTIONS,
+    **WORKTREE_OPTIONS,
 }
 
 

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from goalgate.protocol.commands.base import Command
 from goalgate.protocol.commands.goals import NEW_GOAL_OPTIONS, NewGoalTerms
-from goalgate.protocol.types import Dollars, GateSpec, Mode, Text, Wire
+from goalgate.protocol.types import Budget, Count, Dollars, GateSpec, Mode, Seconds, Text, Wire
 
 _TypedGate = Annotated[
     GateSpec, BeforeValidator(lambda gate: {"command": gate} if isinstance(gate, str) else gate)
@@ -37,13 +37,15 @@ class GoalsAdd(Command, NewGoalTerms):
 
 
 class GoalsRun(Command):
-    """Run the queue, and carry on with the goals that were interrupted or answered."""
+    """Run the queue, or one goal of it. Goals that were interrupted or answered carry on."""
 
     name = "goals run"
+    argument = "goal_name"
     options: ClassVar[Mapping[str, str]] = {
         **{name: name for name in ("jobs", "notify", "mode")},
         "max-cost": "max_cost",
     }
+    goal_name: Text | None = Field(default=None, alias="name", title="NAME")
     jobs: int = Field(
         default=1, ge=1, le=100, title="N", description="How many goals run at once. 1 by default."
     )
@@ -55,7 +57,7 @@ class GoalsRun(Command):
 
 
 class GoalsStep(Command):
-    """Take one turn of this client's run of the queue. Keep as many of these going as the run has jobs."""
+    """Take one turn of this client's run of the queue. Keep as many going as its `steps` says."""
 
     name = "goals step"
 
@@ -112,11 +114,26 @@ class GoalsReply(Command, _OfGoal):
     text: Text
 
 
-class GoalsResume(Command, _OfGoal):
+class GoalsResume(Command, _OfGoal, Budget):
     """Have the queue carry on with a goal that is paused or stale, with new turns and retries."""
 
     name = "goals resume"
     argument = "goal_name"
+    options: ClassVar[Mapping[str, str]] = {
+        f"max-{name}": f"max_{name}" for name in ("tokens", "cost", "time")
+    }
+    max_tokens: Count | None = Field(default=None, title="N", description="Its new budget in tokens.")
+    max_cost: Dollars | None = Field(default=None, title="DOLLARS", description="Its new budget in dollars.")
+    max_time: Seconds | None = Field(default=None, title="DURATION", description="Its new budget in time.")
+
+
+class GoalsChoose(Command, _OfGoal):
+    """Choose another attempt that is done, by its name or number. Its branch becomes the goal's."""
+
+    name = "goals choose"
+    leading = "goal_name"
+    argument = "attempt"
+    attempt: Text | None = Field(default=None, title="ATTEMPT")
 
 
 class GoalsAccept(Command, _OfGoal):

@@ -33,6 +33,7 @@ _FOR_A_NEW_GOAL = (
     "hidden_files",
     "examine",
     "mutate",
+    *("attempts", "attempt_models", "metric", "minimize", "maximize", "target", "metric_timeout"),
 )
 _interactive_option = click.option(
     "--interactive", is_flag=True, help="Let the server start turns by itself while this client is there."
@@ -127,7 +128,7 @@ def run(
         name: value for name in _FOR_A_NEW_GOAL if (value := terms.pop(name)) not in (None, False, ())
     }
     if resume is not None and new_terms:
-        flag = next(iter(new_terms)).replace("_", "-").replace("gates", "gate")
+        flag = next(iter(new_terms)).replace("_", "-").replace("gates", "gate").replace("models", "model")
         raise click.UsageError(f"--{flag} is for a new goal. Leave it out with --resume.")
     if not all(text.strip() for text in (*gates, *([] if goal is None else [goal]))):
         raise click.UsageError("A goal or a gate must not be empty.")

@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -18,6 +17,7 @@ from goalgate.server.cli.options import goal_options
 from goalgate.server.client.connect import connect
 from goalgate.server.client.link import Link
 from goalgate.server.terminal.printable import printable
+from goalgate.server.terminal.queue import ask, show_notice, step_to_the_end
 
 _JSON_HELP = {c.GoalsList: 'Print {"goals": [...]}.', c.GoalsShow: "Print the goal as JSON."}
 _USUAL_JSON_HELP = "Print {text, ok, goals}."
@@ -48,30 +48,14 @@ def add(goal: str | None, file: Path | None, as_json: bool, **terms: object) -> 
 def _serve(command: c.Command, as_json: bool) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with Link(connect(Home.from_environment(os.environ), "rpc")) as link:
-        link.on_event = _show_notice
-        answer = _ask(link, command)
+        link.on_event = show_notice
+        answer = ask(link, command)
         if isinstance(command, c.GoalsRun) and answer.has_more:
-            answer = _step_to_the_end(link, command.jobs)
+            answer = step_to_the_end(link, answer.steps)
         _print(command, answer, as_json)
         if answer.may_rework and not as_json and _wants_rework():
-            click.echo(printable(_ask(link, c.GoalsRework(goal_name=answer.may_rework)).text))
+            click.echo(printable(ask(link, c.GoalsRework(goal_name=answer.may_rework)).text))
     return 0 if answer.ok else 1
-
-
-def _ask(link: Link, command: c.Command) -> GoalsAnswer:
-    params = command.model_dump(mode="json", exclude_unset=True)
-    return GoalsAnswer.model_validate(link.call(command.method(), **params))
-
-
-def _step_to_the_end(link: Link, jobs: int) -> GoalsAnswer:
-    asked = {link.send(c.GoalsStep.method()) for _ in range(jobs)}
-    try:
-        while (answer := GoalsAnswer.model_validate(link.next_result(asked))).has_more:
-            asked.add(link.send(c.GoalsStep.method()))
-    except KeyboardInterrupt:
-        click.echo("Interrupted. `goalgate goals run` carries on.", err=True)
-        raise
-    return answer
 
 
 def _print(command: c.Command, answer: GoalsAnswer, as_json: bool) -> None:
@@ -88,8 +72,3 @@ def _print(command: c.Command, answer: GoalsAnswer, as_json: bool) -> None:
 def _wants_rework() -> bool:
     is_terminal = sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
     return is_terminal and click.confirm("Hand it back to the worker now?")
-
-
-def _show_notice(event: dict[str, Any]) -> None:
-    if event["type"] == "notice":
-        click.echo(printable(event["text"]), err=True)

@@ -97,6 +97,21 @@ _GOAL_OPTIONS: list[Callable[[Callable[..., int]], Callable[..., int]]] = [
     click.option("--strict", is_flag=True, help="Only you may excuse a doubt, and not the judge."),
     click.option("--examine", is_flag=True, help="Have another model write hidden tests first."),
     proof_options,
+    click.option("--attempts", metavar="N", help="Make N attempts in worktrees, and choose the best."),
+    click.option(
+        "--attempt-model",
+        "attempt_models",
+        multiple=True,
+        metavar="MODEL",
+        help="An attempt's worker. Repeatable.",
+    ),
+    click.option("--metric", metavar="CMD", help="Prints a number to improve, in a worktree."),
+    click.option("--minimize", is_flag=True, help="With --metric: lower is better."),
+    click.option("--maximize", is_flag=True, help="With --metric: higher is better."),
+    click.option(
+        "--target", metavar="VALUE|PERCENT%", help="The number to reach, or the gain over the baseline."
+    ),
+    click.option("--metric-timeout", metavar="DURATION", help="For one run of the metric. [default: 10m]"),
     sandbox_options,
     trust_option,
 ]

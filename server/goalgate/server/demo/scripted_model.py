@@ -34,7 +34,7 @@ class Received:
 
 
 class ScriptedModel:
-    """A request that offers the `verdict` tool takes the judge's next step, and any other the worker's.
+    """A request that offers `verdict` or `choice` takes the judge's next step, and any other the worker's.
 
     A request that the real service would refuse is refused, and takes no step.
     """
@@ -88,7 +88,7 @@ class ScriptedModel:
         offered = [tool.get("function", tool)["name"] for tool in body.get("tools", [])]
         own = (scripts for text, scripts in self.by_text.items() if json.dumps(text)[1:-1].encode() in raw)
         worker, judge = next(own, (self.worker, self.judge))
-        role, script = ("judge", judge) if "verdict" in offered else ("worker", worker)
+        role, script = ("judge", judge) if {"verdict", "choice"} & set(offered) else ("worker", worker)
         self.received.append(request := Received(role, headers, raw, body, api))
         self._serving.request = request
         reply_id = f"reply{len(self.received)}"

@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from goalgate.protocol.describe import goal_outcome, headline, proof_lines, tamper_lines, usage_line
+from goalgate.protocol.metrics import plot
 from goalgate.protocol.types import Approval, Goal, Tamper
 from goalgate.server.terminal.event_lines import ENDS_A_THOUGHT, EventLines
 from goalgate.server.terminal.printable import printable
@@ -20,7 +21,9 @@ _ANSWERS: dict[str, Literal["once", "always", "no"]] = {
 
 
 class Progress(EventLines):
-    def __init__(self, session_id: str, resumed: Goal | None) -> None:
+    def __init__(self, session_id: str, resumed: Goal | None, held: list[str] | None = None) -> None:
+        """With `held`, those lines and the session's id follow the first notice."""
+        self._held = held
         self._session_id = session_id
         super().__init__(Console(stderr=True, highlight=False), resumed.turns if resumed else 0)
         self._live = self.console.status("")
@@ -36,9 +39,14 @@ class Progress(EventLines):
         self._live.stop()
 
     def show(self, event: dict[str, Any]) -> None:
-        if not self._announced:
-            self._announced = True
-            self.line(f"session {self._session_id}", "dim")
+        if self._held is not None:
+            self.doing("measuring the baseline")
+            if event["type"] == "notice":
+                self.line(event["text"], "bold")
+                self._announce()
+            if event["type"] in ("notice", "goal", "usage"):
+                return
+        self._announce()
         if event["type"] == "thought":
             self._think(event["text"])
             return
@@ -54,6 +62,7 @@ class Progress(EventLines):
             super().show(event)
 
     def tokens(self, goal: Goal) -> None:
+        self._announce()
         self.line(f"  {usage_line(goal.usage)}", "dim")
 
     def finish(self, goal: Goal) -> None:
@@ -61,13 +70,17 @@ class Progress(EventLines):
         self.tokens(goal)
         for line in proof_lines(goal):
             self.line(f"  {line}", "yellow")
+        if goal.metric and goal.metric.history:
+            self.line(plot(goal.metric))
         self.line(goal_outcome(goal), "bold green" if goal.status == "done" else "bold yellow")
         resume = f"goalgate run --resume {self._session_id}"
         if goal.status == "done" and goal.branch:
             self.line(
                 f"It is committed on {goal.branch}. To land it: goalgate goals land {shlex.quote(goal.name)}"
             )
-        elif goal.status != "done":
+        elif goal.status != "done" and not (goal.metric and goal.metric.baseline is None):
+            if goal.metric and any(one.kept for one in goal.metric.history):
+                self.line(f"Its best try is on {goal.branch}.")
             needs = ' --reply "YOUR ANSWER"' if goal.status == "blocked" else ""
             needs += " --accept" if any(tamper.by_user for tamper in goal.tampered) else ""
             is_decided_otherwise = goal.status == "blocked" and "`goalgate goals " in goal.reason
@@ -100,6 +113,13 @@ class Progress(EventLines):
             return False
         self._go_live()
         return typed.strip().lower() in ("y", "yes")
+
+    def _announce(self) -> None:
+        if not self._announced:
+            for text in self._held or ():
+                self.line(text)
+            self._announced, self._held = True, None
+            self.line(f"session {self._session_id}", "dim")
 
     def _think(self, text: str) -> None:
         """A log gets one line, and a terminal shows the words as they pass."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
+from rich.console import Console
 
 from goalgate.engine.config.home import Home
 from goalgate.engine.config.settings import load_settings
@@ -21,8 +22,8 @@ from goalgate.protocol.stepping import commands_to_pursue
 from goalgate.protocol.types import Approval, Goal, GoalsAnswer, State
 from goalgate.server.client.connect import connect
 from goalgate.server.client.link import Link, ServerLost
-from goalgate.server.terminal.printable import printable
 from goalgate.server.terminal.progress import Progress
+from goalgate.server.terminal.queue import run_attempts, show_notice
 
 
 @dataclass
@@ -45,7 +46,10 @@ def run_goal(home: Home, options: RunOptions, environment: Mapping[str, str]) ->
     if options.mode:
         environment = {**environment, "GOALGATE_MODE": options.mode}
     settings = load_settings(home.config_file, environment)
-    find_endpoint("worker", settings, environment)
+    first = _first_command(options)
+    new = first if isinstance(first, c.GoalSet) else None
+    if not (new and new.attempt_models):
+        find_endpoint("worker", settings, environment)
     has_terminal = sys.stdin is not None and sys.stdin.isatty()
     with Link(
         connect(home, "rpc", can_answer=has_terminal, environment=environment, drives_goals=True)
@@ -62,11 +66,15 @@ def run_goal(home: Home, options: RunOptions, environment: Mapping[str, str]) ->
         if stored:
             link.call(m.SessionOpen.name, sessionId=stored.session_id, adoptEnvironment=True)
             link.call(c.SetMode.method(), sessionId=stored.session_id, mode=mode)
-        first = _first_command(options)
-        started = _start_in_worktree(link, first) if options.new_terms.get("worktree") else None
+        if new and new.attempt_count > 1:
+            return run_attempts(link, _start_in_worktree(link, new, None), options.report, options.as_json)
+        # The first line of a goal on a number says what its target means, so these wait for it.
+        held: list[str] | None = [] if new and new.metric else None
+        is_apart = new and (new.worktree or new.needs_a_worktree)
+        started = _start_in_worktree(link, new, held).goals[0] if new and is_apart else None
         session_id = stored.session_id if stored else started.session_id if started else None
         session_id = session_id or link.call(m.SessionNew.name)["sessionId"]
-        with Progress(session_id, stored.goal if stored else None) as progress:
+        with Progress(session_id, stored.goal if stored else None, held) as progress:
             run = _Run(link, session_id, options, progress, has_terminal, started)
             return run.to_its_end(c.GoalStep() if started else first)
 
@@ -83,14 +91,22 @@ def _first_command(options: RunOptions) -> c.Command:
         raise Refused(f"{explain_invalid(error)}. `goalgate run --help` lists the options.") from None
 
 
-def _start_in_worktree(link: Link, command: c.Command) -> Goal:
+def _start_in_worktree(link: Link, command: c.GoalSet, held: list[str] | None) -> GoalsAnswer:
     def show(event: dict[str, Any]) -> None:
-        if event["type"] == "notice":
-            print(printable(event["text"]), file=sys.stderr, flush=True)
+        if held is not None and event["type"] == "notice":
+            held.append(event["text"])
+        else:
+            show_notice(event)
 
     link.on_event = show
     params = command.model_dump(mode="json", exclude_unset=True, exclude={"worktree"})
-    return GoalsAnswer.model_validate(link.call(c.GoalsStart.method(), **params)).goals[0]
+    waiting = (
+        Console(stderr=True).status("Preparing the worktree")
+        if held is not None
+        else contextlib.nullcontext()
+    )
+    with waiting:
+        return GoalsAnswer.model_validate(link.call(c.GoalsStart.method(), **params))
 
 
 def _resumable(link: Link, session_id: str) -> State:

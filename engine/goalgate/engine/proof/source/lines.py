@@ -1,16 +1,35 @@
 """Added lines that matter in any language: silenced checkers, and the markers of a conflict."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 
 from goalgate.engine.proof.change import File, as_text
 from goalgate.engine.proof.results import doubt
+from goalgate.engine.protect.names import is_source
 from goalgate.protocol.types import Doubt
 
 _SILENCES = re.compile(
     r"type:\s*ignore|mypy:\s*(ignore-errors|disable)|pyright:\s*ignore|noqa|pylint:\s*(disable|skip)|eslint-disable|biome-ignore"
     r"|@ts-(ignore|nocheck|expect-error)|#!?\[allow\(|//\s*nolint|lint:ignore|@SuppressWarnings|fmt:\s*(off|skip)|prettier-ignore"
+)
+_CLOCKS = r"(perf_counter|monotonic|process_time|thread_time|default_timer|time|timeit|now|hrtime)(_ns)?"
+_TAMPERING = {
+    "It prints a METRIC line of its own.": re.compile(r"""["'`](\\n)?METRIC\b"""),
+    "It replaces a clock, or the way in which output is printed.": re.compile(
+        rf"\b(_?time|timeit|Date|performance|process)\.{_CLOCKS}\s*=(?!=)|setattr\(\s*_?(time|timeit|builtins)\b"
+        r"|\b(builtins\.print|sys\.stdout(\.write)?|console\.log|process\.stdout\.write)\s*=(?!=)"
+        r"|modules\[.__main__.\]|import __main__"
+    ),
+    "It tells a tool that counts to look away.": re.compile(
+        rf"pragma:?\s*no\s*(cover|branch)|(istanbul|c8|v8) ignore|coverage\(off\)|LCOV_EXCL"
+        rf"|{_SILENCES.pattern}"
+    ),
+}
+_SEED = re.compile(
+    r"(?i)(?:seed\w*|random_?state|default_rng|\bRandom|NewSource|PRNGKey)"
+    r"[\"']?\s*(?::\s*\w+\s*)?[(=:]\s*(\d+)"
 )
 _CONFLICT = re.compile(r"^(<{7}|>{7}) \S")
 
@@ -46,3 +65,22 @@ def _added(file: File, pattern: re.Pattern[str]) -> list[tuple[int, str]]:
 def _of_lines(kind: str, text: str, file: File, added: list[tuple[int, str]]) -> Doubt:
     lines = [line for _, line in added]
     return doubt(kind, text, lines, file.path, added[0][0], "\n".join(lines))
+
+
+def measurement_tampering(files: Iterable[File], scripts: Collection[str]) -> Iterator[Doubt]:
+    """`scripts` are the metric's own, whose changes are never measured."""
+    names = "|".join(re.escape(os.path.basename(path)) for path in scripts)
+    knows = re.compile(
+        rf"""["'`/]({names or "(?!)"})["'`]|(argv|__main__).*(?i:bench)|(?i:bench).*(argv|__main__)"""
+    )
+    for file in (file for file in files if is_source(file.path) and file.path not in scripts):
+        signs = {**_TAMPERING, "It looks whether the metric is running it.": knows}
+        for text, pattern in signs.items():
+            if added := _added(file, pattern):
+                yield _of_lines("fools-metric", text, file, added)
+        old, new = (set(_SEED.findall(as_text(content))) for content in (file.before, file.after))
+        if old and old != new:
+            lines = enumerate(as_text(file.after).split("\n"), 1)
+            seeded = [(at, line.strip()) for at, line in lines if _SEED.search(line)]
+            text = "A seed has changed, which can move the number with no real gain."
+            yield _of_lines("fools-metric", text, file, seeded or [(1, "")])
