@@ -235,6 +235,14 @@ def trust() -> None:
 
 
 @app.command()
+def setup() -> int:
+    """Choose a model and enter its key, for ACP editors, scheduled jobs and chats."""
+    from goalgate.server.cli.setup import set_up
+
+    return set_up(_home(), os.environ)
+
+
+@app.command()
 def doctor() -> int:
     """Check the set-up. It sends one short request to each model."""
     from goalgate.server.cli.doctor import examine
@@ -272,11 +280,15 @@ def lsp(interactive: bool) -> int:
 
 
 @app.command()
+@click.argument("login", type=click.Choice(["setup"]), required=False, metavar="[setup]")
 @_interactive_option
 @sandbox_options
-def acp(interactive: bool) -> int:
-    """Speak the Agent Client Protocol on standard input and output."""
-    return bridge("acp", interactive)
+def acp(login: str | None, interactive: bool) -> int:
+    """Speak the Agent Client Protocol on standard input and output.
+
+    An editor's login adds `setup`, which runs `goalgate setup` instead.
+    """
+    return int(click.get_current_context().invoke(setup)) if login else bridge("acp", interactive)
 
 
 @app.command()
