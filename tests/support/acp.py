@@ -35,11 +35,18 @@ def check_frames(frames, asked):
             _validator(method, "result" in frame).validate(frame.get("result", frame.get("params")))
 
 
+def declaring(rig, capabilities, interactive=False, **environment):
+    """A client of the rig that declares more than `fs`."""
+    client = AcpClient(rig.workspace, rig.environment | environment, interactive, False, capabilities)
+    rig.clients.append(client)
+    return client
+
+
 class AcpClient(Client):
     dialect = "acp"
     prefix = ""
 
-    def __init__(self, cwd, environment, interactive, fs):
+    def __init__(self, cwd, environment, interactive, fs, capabilities=None):
         self.cwd = str(cwd)
         self.frames = []
         self.asked = {}
@@ -48,7 +55,8 @@ class AcpClient(Client):
         self.saves = True
         super().__init__(cwd, environment, interactive)
         files = {"readTextFile": fs, "writeTextFile": fs}
-        self.welcome = self.call("initialize", protocolVersion=1, clientCapabilities={"fs": files})
+        declared = {"fs": files, **(capabilities or {})}
+        self.welcome = self.call("initialize", protocolVersion=1, clientCapabilities=declared)
 
     def write(self, **message):
         if "method" in message and "id" in message:

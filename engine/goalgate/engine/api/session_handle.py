@@ -7,6 +7,7 @@ from typing import Any
 
 from goalgate.engine.sessions.session import Session
 from goalgate.engine.state.clients import Client
+from goalgate.engine.state.usage import goal_limit
 from goalgate.engine.util.waiting import Watchers
 from goalgate.protocol.events import Source
 from goalgate.protocol.types import Approval, ContextUse, Goal, Mode
@@ -43,6 +44,12 @@ class SessionHandle:
     @property
     def has_going_goal(self) -> bool:
         return self._session.goal.is_going
+
+    @property
+    def is_goal_at_limit(self) -> bool:
+        """Say whether the goal has used up its turns or its budget."""
+        goal = self._session.goal.state
+        return bool(goal and (goal.turns_left <= 0 or goal_limit(goal)))
 
     @property
     def pending_approval(self) -> Approval | None:
@@ -90,6 +97,9 @@ class SessionHandle:
     async def flush_events(self) -> None:
         """Return once the clients have been sent all events so far."""
         await self._session.journal.commit()
+
+    def notice(self, text: str, minor: bool = False) -> None:
+        self._session.journal.notice(text, minor)
 
     def join(self, client: Client) -> None:
         self._session.join(client)

@@ -18,16 +18,15 @@ from goalgate.engine.util.text import read_json
 from goalgate.protocol import commands as c
 from goalgate.protocol import methods as m
 from goalgate.protocol.errors import (
-    INTERNAL_ERROR,
     INVALID_PARAMS,
     METHOD_NOT_FOUND,
-    REFUSED,
     Refused,
     explain_invalid,
 )
 from goalgate.protocol.events import EVENTS_NOTIFICATION
 from goalgate.protocol.version import VERSION
-from goalgate.server.acp import offers
+from goalgate.server.acp import air, offers
+from goalgate.server.acp.auth import Auth
 from goalgate.server.acp.channel import Channel, dump
 from goalgate.server.acp.content import read_prompt
 from goalgate.server.acp.editor import Editor
@@ -39,7 +38,6 @@ from goalgate.server.rpc.dialect import Message, RpcDialect
 _WELCOME = schema.InitializeResponse(
     protocol_version=PROTOCOL_VERSION,
     agent_info=schema.Implementation(name="goalgate", title="Goalgate", version=VERSION),
-    auth_methods=[],
     agent_capabilities=schema.AgentCapabilities(
         load_session=True,
         prompt_capabilities=schema.PromptCapabilities(image=True, embedded_context=True),
@@ -53,6 +51,7 @@ _WELCOME = schema.InitializeResponse(
 )
 _REQUESTS: dict[str, type[BaseModel]] = {
     "initialize": schema.InitializeRequest,
+    "authenticate": schema.AuthenticateRequest,
     "session/new": schema.NewSessionRequest,
     "session/load": schema.LoadSessionRequest,
     "session/resume": schema.ResumeSessionRequest,
@@ -62,6 +61,7 @@ _REQUESTS: dict[str, type[BaseModel]] = {
     "session/prompt": schema.PromptRequest,
     "session/set_mode": schema.SetSessionModeRequest,
     "session/set_config_option": schema.SetSessionConfigOptionSelectRequest,
+    air.CONTROL_METHOD: air.GoalControl,
 }
 _SETTERS: dict[str, type[c.Command]] = {"mode": c.SetMode, "model": c.SetModel}
 
@@ -72,6 +72,8 @@ class AcpDialect(RpcDialect):
         self._tasks = anyio.create_task_group()
         self._channel = Channel(self._send, _no_requests)
         self._fs = schema.FileSystemCapabilities()
+        self._auth = Auth(engine, client)
+        self._is_air = False
         self._threads: dict[str, Thread] = {}
         self._ungreeted: list[Thread] = []
         self._subscribed: set[str] = set()  # through `_goalgate/session/new` or `open`
@@ -101,6 +103,11 @@ class AcpDialect(RpcDialect):
         return 0
 
     async def start(self, method: str, params: Message) -> Result | Finish:
+        if method == air.CONTROL_METHOD and not self._is_air:
+            raise Refused(
+                f"{method} needs `_meta.jetbrains.air` among the client's capabilities. Or send /goal.",
+                METHOD_NOT_FOUND,
+            )
         if not method.startswith("_goalgate/"):
             return dump(await self._serve(_read(method, params)))
         outcome = await self.engine.start(self.client, method[1:], params)
@@ -110,14 +117,14 @@ class AcpDialect(RpcDialect):
         return outcome
 
     def answer(self, request: Message, outcome: Result | Refused) -> None:
-        if isinstance(outcome, Refused) and outcome.code == REFUSED:  # in ACP that code asks for a login
-            outcome = Refused(str(outcome), INTERNAL_ERROR)
-        super().answer(request, outcome)
+        super().answer(request, self._auth.in_acp_terms(outcome) if isinstance(outcome, Refused) else outcome)
 
     async def _route(self, message: Message) -> None:
         if "method" not in message and message.keys() & {"result", "error"}:
             self._channel.put(message)
-        elif message.get("method") == "session/prompt":
+            return
+        self._auth.take_stored_keys()  # not every editor connects again after the set-up
+        if message.get("method") == "session/prompt":
             await self._prompt(message)
         else:
             await self.handle(message, self._tasks)
@@ -137,9 +144,17 @@ class AcpDialect(RpcDialect):
     async def _serve(self, request: BaseModel) -> BaseModel:
         match request:
             case schema.InitializeRequest(client_capabilities=capabilities):
-                self._fs = (capabilities and capabilities.fs) or self._fs
-                return _WELCOME
+                return self._welcome(capabilities or schema.ClientCapabilities())
+            case schema.AuthenticateRequest(method_id=method_id):  # some clients send it after the set-up
+                if method_id not in (method.id for method in self._auth.methods):
+                    raise Refused(f"{method_id!r} was not offered. Run `goalgate setup`.", INVALID_PARAMS)
+                self._auth.require_model()
+                return schema.AuthenticateResponse()
+            case air.GoalControl():
+                await self._thread(request.session_id).control(request.as_slash())
+                return air.Accepted()
             case schema.NewSessionRequest():
+                self._auth.require_model()
                 state = await self._call(
                     m.SessionNew.name, cwd=request.cwd, mcpServers=_servers(request.mcp_servers)
                 )
@@ -168,6 +183,13 @@ class AcpDialect(RpcDialect):
             case _:
                 raise NotImplementedError(type(request))
 
+    def _welcome(self, capabilities: schema.ClientCapabilities) -> schema.InitializeResponse:
+        self._fs = capabilities.fs or self._fs
+        self._is_air = air.is_declared(capabilities)
+        self._auth.offer(capabilities)
+        meta = air.declaration() if self._is_air else None
+        return _WELCOME.model_copy(update={"auth_methods": self._auth.methods, "field_meta": meta})
+
     async def _reopen(self, request: schema.LoadSessionRequest | schema.ResumeSessionRequest) -> Thread:
         session = await self.engine.session(request.session_id)
         if Path(os.path.realpath(self.client.cwd / request.cwd)) != session.workspace:
@@ -190,6 +212,7 @@ class AcpDialect(RpcDialect):
             self.connection, self._channel, self._fs, session_id, workspace, self.client.cwd / cwd
         )
         thread = self._threads[session_id] = Thread(self.engine, session, self.client, editor, self._tasks)
+        thread.publisher = air.GoalPublisher(editor) if self._is_air else None
         thread.notices += [
             f"The editor's MCP server {server.name} is left out. Give it a command or a streamable HTTP URL."
             for server in servers

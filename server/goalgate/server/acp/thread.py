@@ -21,9 +21,11 @@ from goalgate.protocol.errors import Refused
 from goalgate.protocol.slash import parse_slash
 from goalgate.protocol.types import Approval
 from goalgate.server.acp import offers
+from goalgate.server.acp.air import GoalPublisher
 from goalgate.server.acp.channel import dump
 from goalgate.server.acp.editor import Editor
 from goalgate.server.acp.permissions import ask_approval
+from goalgate.server.acp.stepped_run import SteppedRun, needs_steps
 from goalgate.server.acp.updates import Updates
 
 STEERING_SECONDS = 5.0  # an editor that cancels before it sends does both at once
@@ -41,6 +43,7 @@ class Thread:
         self.session = session
         self.editor = editor
         self.notices: list[str] = []  # for the next prompt, since a client may drop what comes outside one
+        self.publisher: GoalPublisher | None = None
         self._engine = engine
         self._client = client
         self._tasks = tasks
@@ -48,6 +51,7 @@ class Thread:
         self._open: Respond | None = None
         self._sent: deque[str] = deque(maxlen=100)  # the latest texts that this editor has shown by itself
         self._requests: set[anyio.CancelScope] = set()  # of prompts, until the engine has answered
+        self._runs: dict[anyio.CancelScope, SteppedRun] = {}  # by its request; there is at most one
         self._is_cancelled = False
         self._failure: Refused | None = None
         self._stopped_goal_at: float | None = None
@@ -75,6 +79,7 @@ class Thread:
         """After the reply that names the session: Zed drops what comes before it."""
         self.editor.update(offers.commands())
         self._updates.show_plan(self.session.goal)
+        self._publish_goal()
         early, self._early = self._early or [], None
         for event in early:
             self.deliver(event)
@@ -91,7 +96,10 @@ class Thread:
     def deliver(self, event: dict[str, Any]) -> None:
         if self._early is not None:
             self._early.append(event)
-        elif self.is_listening:
+            return
+        if event["type"] == "goal":
+            self._publish_goal()
+        if self.is_listening:
             # A message that steers reaches the worker after its request has been answered.
             is_own = event["type"] == "message" and event["source"] == "user" and event["text"] in self._sent
             if is_own:
@@ -100,7 +108,15 @@ class Thread:
             if event["type"] not in ("delta", "thought"):
                 self._review()
 
-    async def prompt(self, params: dict[str, Any], respond: Respond) -> None:
+    async def control(self, text: str) -> None:
+        """A button's command is answered as it begins. Its work shows as that of a prompt does."""
+
+        def tell_failure(outcome: Result | Refused) -> None:
+            self._updates.say(str(outcome) if isinstance(outcome, Refused) else "")
+
+        await self.prompt({"text": text}, tell_failure, takes_over=False)
+
+    async def prompt(self, params: dict[str, Any], respond: Respond, takes_over: bool = True) -> None:
         """Raises Refused if it cannot begin, and then the open prompt stays open."""
         command = parse_slash(params["text"])
         if command is None or isinstance(command, c.Steer):
@@ -112,15 +128,15 @@ class Thread:
         while self.notices:
             self._updates.say(self.notices.pop(0))
         try:
-            outcome = await self._call(m.SessionSend.name, params)
+            outcome = await self._send(request, command, params)
         except BaseException:
             self._requests.remove(request)
             self._review()
             raise
-        if self._open:
+        if self._open and takes_over:
             self._end("end_turn")
             self._updates.begin_reply()
-        self._open = respond
+        self._open = self._open or respond
         self._tasks.start_soon(self._follow, request, outcome, command, respond, self._is_steering(command))
 
     def cancel(self, stops_goal: bool = True) -> None:
@@ -132,7 +148,8 @@ class Thread:
         self._is_cancelled = self._open is not None
         if self.session.has_queued_message(self._client):
             self._updates.say("Your queued message was cancelled too. Send it again if it still holds.")
-        for request in self._requests:
+        self._stop_run()
+        for request in self._requests.difference(self._runs):  # a run says by itself when it has stopped
             request.cancel()
         if stops_goal:
             self.session.stop()
@@ -146,6 +163,31 @@ class Thread:
                 self.editor.update(
                     schema.ConfigOptionUpdate(config_options=offers.config_options(self.session))
                 )
+
+    def _publish_goal(self) -> None:
+        """AIR takes this outside a prompt too."""
+        if self.publisher:
+            self.publisher.publish(self.session)
+
+    def _stop_run(self) -> None:
+        for run in self._runs.values():
+            run.stop()
+
+    async def _send(
+        self, request: anyio.CancelScope, command: c.Command | None, params: dict[str, Any]
+    ) -> Result | Finish:
+        if isinstance(command, c.Stop) and self._runs:
+            self._stop_run()
+            self.session.stop()
+            return {"text": ""}
+        if self._client.interactive or not (command and needs_steps(command)):
+            return await self._call(m.SessionSend.name, params)
+        if self._runs:
+            raise Refused("The queue is running here already. Wait for its end, or send /stop.")
+        run = SteppedRun(self._engine, self.session, self._client)
+        finish = await run.start(command, params)
+        self._runs[request] = run
+        return finish
 
     def _choices(self) -> object:
         return self.session.mode, self.session.chosen_model
@@ -172,7 +214,7 @@ class Thread:
             with request:
                 reply = await _ended(outcome)
                 text = reply["text"]
-                if (session_id := reply["state"]["sessionId"]) != self.session.id:
+                if "state" in reply and (session_id := reply["state"]["sessionId"]) != self.session.id:
                     await self._move_to(await self._engine.session(session_id))
                 if is_steering and isinstance(command, c.GoalStatus | c.GoalShow):  # it read "paused"
                     text = (await _ended(await self._call(command.method(), {})))["text"]
@@ -180,7 +222,7 @@ class Thread:
                     isinstance(command, c.GoalReport) and not command.as_json
                 ):
                     self._updates.say(text)
-                elif command and not command.takes_turn:
+                elif command and (not command.takes_turn or request in self._runs):
                     self._updates.answer(text)
         except Exception as error:
             refusal = self._engine.runtime.as_refusal(error)
@@ -190,6 +232,7 @@ class Thread:
                 self._updates.say(str(refusal))
         finally:
             self._requests.remove(request)
+            self._runs.pop(request, None)
             self._review()
 
     async def _move_to(self, session: SessionHandle) -> None:
@@ -199,6 +242,7 @@ class Thread:
         session.watchers.append(self._review)
         self._updates.show_plan(None)
         await self.replay()
+        await _ended(await self._call(m.SessionState.name, {}))  # it finds out whether the goal is stale
         self.greet()
 
     def _has_goal_work(self) -> bool:
@@ -212,9 +256,11 @@ class Thread:
         approval = self.session.pending_approval
         if not approval or approval.id != self._asked:
             self._asking.cancel()
-        if self._early is not None or not self.is_listening:
+        if self._early is not None:
             return
-        self.offer_choices()
+        self.offer_choices()  # outside a prompt too, since a menu that shows the wrong mode misleads
+        if not self.is_listening:
+            return
         self._updates.show_context(self.session.context)
         if approval and approval.id != self._asked:
             self._asked, self._asking = approval.id, anyio.CancelScope()
