@@ -104,7 +104,7 @@ def test_a_cancel_stops_the_run_and_the_next_run_carries_on(rig, form):
     assert client.stop_reason(opened) == "cancelled"
     assert is_gone(pid)
     assert "The queue is stopped" in client.said()
-    assert not rig.connect().call("session/list", running=True)["sessions"]
+    assert [goal["status"] for goal in Goals(rig).all().values()] == ["paused"]
     assert "To land:" in client.prompt("/goals run")
 
 
