@@ -27,8 +27,8 @@ crash-test: install
 	CRASH_POINTS=200 $(BIN)/pytest --quiet --numprocesses auto tests/server/host/test_crashes.py
 
 # It goes on after a missed target, and fails at the end.
-bench: install $(RUNNERS)/node_modules/.package-lock.json
-	missed=0; for name in peers big_repository many_sessions growth patterns cron proof; do \
+bench: install $(RUNNERS)/node_modules/.package-lock.json $(CLICK)
+	missed=0; for name in peers big_repository many_sessions growth patterns cron proof metric_trial; do \
 		$(BIN)/python bench/$$name.py || missed=1; done; exit $$missed
 
 lint: install

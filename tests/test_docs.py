@@ -27,7 +27,11 @@ def blocks(language, pages=PAGES):
 
 def commands(page):
     """`chat` needs a terminal, and has tests of its own."""
-    lines = "".join(re.findall(r"^```sh\n(?!#!)(.*?)^```", page.read_text(), re.M | re.S)).splitlines()
+    lines = (
+        "".join(re.findall(r"^```sh\n(?!#!)(.*?)^```", page.read_text(), re.M | re.S))
+        .replace("\\\n", "")
+        .splitlines()
+    )
     return [line for line in lines if re.match("goalgate (?!chat)", line)]
 
 
@@ -49,10 +53,26 @@ def project(own_rig):
     return rig
 
 
+def play_in_worktrees(rig, line):
+    """Each worker mends its own worktree. The models that the line names are all the scripted one."""
+
+    def work():
+        is_mended = rig.model.asking().body["messages"][-1]["role"] == "tool"
+        return Say("Mended.") if is_mended else write("mended", "")
+
+    rig.put(
+        "bench.py", "import os\n\nprint('METRIC seconds=%s' % (0.8 if os.path.exists('mended') else 1.25))\n"
+    )
+    rig.model.worker.extendleft([work] * 6)
+    return re.sub(r'--attempt-model ("[^"]*"|\S+)', "--attempt-model openai/scripted", line)
+
+
 @pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
 def test_the_command_lines_succeed(project, page):
     for line in commands(page):
-        if "goals add" in line or "--worktree" in line:
+        if "--attempt" in line or "--metric" in line:
+            line = play_in_worktrees(project, line)
+        if re.search("goals add|--worktree|--attempt|--metric", line):
             git(project.workspace, "add", "--all")
             git(project.workspace, "commit", "--quiet", "--allow-empty", "-m", "Work so far")
         if "--resume" in line:

@@ -17,6 +17,8 @@ RESULTS: list[type[types.Wire]] = [
     types.Verification,
     types.FileChange,
     types.LearnedFile,
+    types.GoalChanges,
+    types.GateTests,
     cron.CronJob,
 ]
 _PRIMITIVES = {
@@ -37,6 +39,11 @@ def typescript_module() -> str:
         f'  "{command.method()}": [{command.__name__} & {{ sessionId: string }}, Reply];'
         for command in COMMANDS
     ]
+    of_goals = [
+        f'  "{command.method()}": {command.__name__};'
+        for command in COMMANDS
+        if command.name.startswith("goals ")
+    ]
     commands = [f"  {json.dumps(_entry(command))}," for command in COMMANDS]
     suggestions = [f"  {json.dumps(suggestion._asdict())}," for suggestion in SUGGESTED_MODELS]
     parts = [
@@ -44,6 +51,14 @@ def typescript_module() -> str:
         *(sent | received).values(),
         f"export type SessionEvent = {' | '.join(kind.__name__ for kind in kinds)};",
         "\n".join(["/** Each method's params and result. */", "export interface Methods {", *methods, "}"]),
+        "\n".join(
+            [
+                "/** With `cwd` and no session, these answer with a GoalsAnswer. */",
+                "export interface GoalsMethods {",
+                *of_goals,
+                "}",
+            ]
+        ),
         "\n".join(["export const COMMANDS = [", *commands, "] as const;"]),
         "\n".join(["export const SUGGESTED_MODELS = [", *suggestions, "] as const;"]),
         f'export const EVENTS_NOTIFICATION = "{events.EVENTS_NOTIFICATION}";',
@@ -94,7 +109,7 @@ def type_name(schema: dict[str, Any]) -> str:
         case {"anyOf": choices}:
             return " | ".join(map(type_name, choices))
         case {"type": "array", "items": items}:
-            return f"{type_name(items)}[]"
+            return f"({name})[]" if " | " in (name := type_name(items)) else f"{name}[]"
         case {"type": "object", "additionalProperties": values}:
             return f"Record<string, {type_name(values) if isinstance(values, dict) else 'unknown'}>"
         case _:

@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import sync_playwright
 
+from editors.invoice import CODE, TESTS
 from editors.vscode import VsCode, install_extension, launch_browser
 
 
@@ -13,6 +14,14 @@ def extensions(tmp_path_factory):
 def browser():
     with sync_playwright() as playwright, launch_browser(playwright) as browser:
         yield browser
+
+
+@pytest.fixture
+def invoice(own_rig):
+    own_rig.put("invoice.py", CODE)
+    own_rig.put("test_invoice.py", TESTS)
+    own_rig.put(".gitignore", "__pycache__\n")
+    return own_rig
 
 
 @pytest.fixture

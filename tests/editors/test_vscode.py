@@ -6,47 +6,16 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
+from editors.invoice import CODE, FIX
 from goalgate.server.demo.replies import Say, call
 from support.client import GOALGATE
 from support.jobs import release, start
 from support.rig import DONE, Hold, verdict
 
-CODE = '''\
-"""Totals for an invoice. Amounts are in cents."""
-
-
-def subtotal(lines):
-    return sum(price * quantity for price, quantity in lines)
-
-
-def discounted(amount, percent):
-    return amount * percent // 100
-'''
-TESTS = """\
-from invoice import discounted, subtotal
-
-
-def test_quantities():
-    assert subtotal([(250, 2), (100, 3)]) == 800
-
-
-def test_discount():
-    assert discounted(1000, 15) == 850
-"""
-FIX = call(
-    "edit",
-    path="invoice.py",
-    old="    return amount * percent // 100",
-    new="    return amount - amount * percent // 100",
-)
-
 
 @pytest.fixture
-def rig(own_rig):
-    own_rig.put("invoice.py", CODE)
-    own_rig.put("test_invoice.py", TESTS)
-    own_rig.put(".gitignore", "__pycache__\n")
-    return own_rig
+def rig(invoice):
+    return invoice
 
 
 def test_a_goal_from_the_palette_through_a_reload_to_done(rig, vscode):
@@ -64,7 +33,7 @@ def test_a_goal_from_the_palette_through_a_reload_to_done(rig, vscode):
     vscode.palette("Goalgate: Set Goal…")
     vscode.enter("Set Goal", "Make the invoice tests pass")
     expect(vscode.page.locator(".quick-input-list")).to_contain_text("pytest -q")
-    vscode.enter("Gates")
+    vscode.enter("Start the Goal")
     vscode.palette("Problems: Focus on Problems View")
     expect(vscode.problems).to_contain_text(re.compile(r"test_discount: assert 150 == 850.*Ln 9, Col 5"))
 
@@ -72,12 +41,13 @@ def test_a_goal_from_the_palette_through_a_reload_to_done(rig, vscode):
     thought = vscode.sidebar.locator("details.thought")
     expect(thought.locator("summary")).to_have_text("Thinking")
     expect(thought.locator("div")).to_be_hidden()
+    thought.locator("summary").click()
     expect(thought.locator("div")).to_have_text("The sum of the lines is <b>plain</b>.")
     vscode.reload()
     hold.release()
     expect(vscode.status).to_contain_text("Needs approval")
     expect(vscode.sidebar.locator(".approval .added")).to_contain_text("amount - amount")
-    expect(vscode.sidebar.locator(".goal")).to_contain_text("Turn 2 of 20")
+    expect(vscode.sidebar.locator(".header")).to_contain_text("Turn 2 of 20")
     expect(vscode.problems).to_contain_text("Ln 9, Col 5")
     vscode.page.wait_for_selector(".squiggly-error")
     vscode.widen_sidebar()
@@ -163,8 +133,8 @@ def test_the_sidebar_from_the_keyboard_with_hostile_text_and_a_lost_server(rig, 
     rig.crash_server()
     expect(vscode.status).to_contain_text("Paused")
     expect(log).to_contain_text("<i>Hello</i>")
-    expect(vscode.sidebar.get_by_role("button", name="Resume Goal")).to_be_visible()
-    expect(vscode.toasts).to_contain_text("The server stopped")
+    expect(vscode.sidebar.get_by_role("button", name="Resume")).to_be_visible()
+    expect(vscode.sidebar.locator(".header")).to_contain_text("The server stopped")
     expect(vscode.toasts).not_to_contain_text("disposed")
 
 
@@ -204,7 +174,7 @@ def test_nothing_starts_until_the_workspace_and_its_gates_are_trusted(rig, vscod
     trust.wait_for()
     assert (vscode.status.count(), rig.server_pid()) == (0, None)
     trust.click()
-    vscode.palette("Goalgate: Check goalgate.toml Gates")
+    vscode.palette("Goalgate: Run Gates")
     expect(vscode.page.locator(".monaco-dialog-box")).to_contain_text("echo no database")
     assert rig.runs() == 0
     vscode.page.get_by_role("button", name="Trust", exact=True).click()
@@ -222,13 +192,14 @@ def test_the_sidebar_shows_the_heartbeat_and_the_jobs(rig, vscode):
     vscode.enter("What Should It Do", "Report progress")
     vscode.palette("Goalgate: Send Message…")
     vscode.enter("Send Message", "Build everything")
-    card, log = vscode.sidebar.locator(".goal"), vscode.sidebar.get_by_role("log")
+    card, log = vscode.sidebar.locator(".goal"), vscode.sidebar.locator(".conversation")
     expect(card).to_contain_text(
         re.compile(r"Report progressEvery 30m · next at.*p1 · running.*p2 · running")
     )
     expect(log).to_contain_text("Both are running.")
     release(rig, "build")
     expect(log).to_contain_text(re.compile(r"exit 0.*Job results.*The build is done\.", re.DOTALL))
+    vscode.details()
     vscode.screenshot("background")
     card.get_by_role("button", name="Kill p2").press("Enter")
     expect(card).not_to_contain_text("p2")
@@ -246,13 +217,15 @@ def test_the_timeline_with_its_diffs_rewind_budget_and_report(rig, vscode):
     vscode.start()
     vscode.palette("Goalgate: Protect Files…")
     vscode.enter("Protect Files", "test_*.py")
-    vscode.palette("Goalgate: Set Budget…")
-    vscode.pick("Tokens")
-    vscode.enter("Budget", "20k")
     vscode.palette("Goalgate: Set Goal…")
     vscode.enter("Set Goal", "Make the invoice tests pass")
-    vscode.enter("Gates")
-    expect(vscode.sidebar.locator(".tampered")).to_contain_text("test_invoice.py")
+    vscode.pick("Budget")
+    vscode.pick("In and out")
+    vscode.enter("Budget", "20k")
+    expect(vscode.rows.last).to_contain_text("20 turns, 20k tokens")
+    vscode.screenshot("set-goal")
+    vscode.enter("Start the Goal")
+    expect(vscode.details().locator(".tampered")).to_contain_text("test_invoice.py")
     vscode.palette("Problems: Focus on Problems View")
     expect(vscode.problems).to_contain_text("This protected file was changed")
     vscode.widen_sidebar()
@@ -266,10 +239,9 @@ def test_the_timeline_with_its_diffs_rewind_budget_and_report(rig, vscode):
     vscode.sidebar.get_by_label("Show Report").click()
     expect(vscode.page.locator(".editor-instance")).to_contain_text(re.compile(r"invoice.py,\sline\s9"))
     vscode.screenshot("report")
-    vscode.sidebar.locator(".checkpoint").last.hover()
     vscode.sidebar.get_by_label("Rewind to Checkpoint 0").click()
     vscode.page.get_by_role("dialog").get_by_role("button", name="Rewind").click()
-    expect(vscode.sidebar.get_by_role("log")).to_contain_text("Restored: invoice.py")
+    expect(vscode.sidebar.locator(".conversation")).to_contain_text("Restored: invoice.py")
     assert (rig.workspace / "invoice.py").read_text() == CODE
 
 
@@ -281,7 +253,7 @@ def test_the_session_picker_and_what_was_learned(rig, vscode):
     vscode.palette("Goalgate: Send Message…")
     vscode.enter("Send Message", "Port the parser")
     expect(log).to_contain_text("The lexer is ported.")
-    vscode.palette("Goalgate: Refine: Save What Was Learned")
+    vscode.palette("Goalgate: Save What Was Learned")
     expect(log).to_contain_text("Added the skill release")
     vscode.palette("Goalgate: New Session")
     expect(log).not_to_contain_text("lexer")
@@ -313,7 +285,7 @@ def test_the_view_of_scheduled_jobs(rig, vscode):
     vscode.enter("When", "weekdays at 9am")
     vscode.enter("What Should It Do", "Summarise commits")
     vscode.enter("Who Gets It")
-    vscode.pick("auto")
+    vscode.pick("also run commands")
     log = vscode.sidebar.get_by_role("log")
     expect(log).to_contain_text("Added summarise-commits")
     row = vscode.page.get_by_role("treeitem").filter(has_text="summarise-commits")
@@ -321,7 +293,8 @@ def test_the_view_of_scheduled_jobs(rig, vscode):
     row.get_by_label("Run Scheduled Job Now…").click()
     expect(log).to_contain_text("Three commits, all small.")
     row.click()
-    vscode.page.get_by_role("treeitem").filter(has_text=": sent").click()
+    vscode.tree_item("ok · the session that asked for it: sent").click()
+    expect(log).not_to_contain_text(re.compile("session [0-9a-f]{12}"))
     expect(vscode.page.locator(".view-lines")).to_contain_text(re.compile(r"Three\scommits"))
     rig.cli("cron", "pause", "deps")
     expect(vscode.page.get_by_role("treeitem").filter(has_text="deps")).to_contain_text("paused")
@@ -337,12 +310,12 @@ def test_a_doubt_is_shown_and_accepted_in_the_sidebar(rig, vscode):
     vscode.palette("Goalgate: Set Goal…")
     vscode.enter("Set Goal", "Expect the discount itself")
     expect(vscode.page.locator(".quick-input-list")).to_contain_text("pytest -q")
-    vscode.enter("Gates")
-    card = vscode.sidebar.locator(".goal")
+    vscode.enter("Start the Goal")
+    card = vscode.details()
     expect(card).to_contain_text("The judge would excuse it: The goal asks for <b>this</b>.")
     expect(card).to_contain_text("test_invoice.py:8")
     vscode.widen_sidebar()
     vscode.screenshot("doubt")
-    vscode.sidebar.get_by_role("button", name="Accept W1").click()
+    vscode.press("Accept W1")
     expect(card).to_contain_text("Excused by you.")
     expect(vscode.status).to_contain_text("Done")

@@ -74,12 +74,20 @@ class VsCode:
         self._context = browser.new_context(viewport={"width": 1280, "height": 800})
         self.page = self._context.new_page()
         self.page.set_default_timeout(PATIENCE * 1000)
-        self.sidebar = self.page.frame_locator("iframe.webview").frame_locator("#active-frame")
+        self.sidebar = self.page.frame_locator("iframe.webview[src*=webviewView]").frame_locator(
+            "#active-frame"
+        )
+        self.panel = self.page.frame_locator("iframe.webview:not([src*=webviewView])").frame_locator(
+            "#active-frame"
+        )
+        self.rows = self.page.locator(".quick-input-list .monaco-list-row")
+        self.dialog = self.page.locator(".monaco-dialog-box")
+        self.diff = self.page.locator(".multiDiffEditor")
         self.status = self.page.locator("[id='goalgate.goalgate.status']")
         self.problems = self.page.locator(".markers-panel")
         self.toasts = self.page.locator(".notifications-toasts")
 
-    def start(self, settings=None, trust_all=True, **environment):
+    def start(self, settings=None, trust_all=True, folders=(), **environment):
         folder = self.rig.outside / "vscode"
         (folder / "user/User").mkdir(parents=True)
         (folder / "user/User/settings.json").write_text(json.dumps(QUIET | (settings or {})))
@@ -105,7 +113,9 @@ class VsCode:
                 start_new_session=True,
             )
         url = eventually(lambda: re.search(r"listening on (http\S+)", log.read_text()))[1]
-        self.page.goto(f"{url}?folder={self.rig.workspace}")
+        listed = folder / "several.code-workspace"
+        listed.write_text(json.dumps({"folders": [{"path": str(one)} for one in folders]}))
+        self.page.goto(f"{url}?workspace={listed}" if folders else f"{url}?folder={self.rig.workspace}")
         if trust_all:
             self.status.wait_for()
         return self
@@ -120,11 +130,11 @@ class VsCode:
     def screenshot(self, name):
         self.page.screenshot(path=SCREENSHOTS / f"{name}.png")
 
-    def widen_sidebar(self):
+    def widen_sidebar(self, width=430):
         box = self.page.locator(".part.sidebar").bounding_box()
         self.page.mouse.move(box["x"] + box["width"], 50)
         self.page.mouse.down()
-        self.page.mouse.move(box["x"] + 430, 50, steps=4)
+        self.page.mouse.move(box["x"] + width, 50, steps=4)
         self.page.mouse.up()
         self.page.mouse.move(900, 400)
         self.page.wait_for_timeout(500)  # for the picture only
@@ -156,6 +166,43 @@ class VsCode:
         if text is not None:
             self.page.locator(".quick-input-box input").fill(text)
         self.page.keyboard.press("Enter")
+
+    def set_goal(self, text):
+        self.palette("Goalgate: Set Goal…")
+        self.enter("Set Goal", text)
+        self.enter("Start the Goal")
+
+    def send(self, text):
+        self.palette("Goalgate: Send Message…")
+        self.enter("Send Message", text)
+
+    def details(self):
+        self.sidebar.get_by_role("tab", name="Details").click()
+        return self.sidebar.locator(".goal")
+
+    def press(self, name, within=None):
+        """The pointer comes from elsewhere. A button ignores one that it has just come to stand under."""
+        button = (within or self.sidebar).get_by_role("button", name=name, exact=True)
+        button.wait_for()
+        self.sidebar.locator(".tally").hover(force=True)
+        button.click()
+
+    def tree_item(self, text):
+        return self.page.get_by_role("treeitem").filter(has_text=text).first
+
+    def offered(self):
+        """List the palette's commands for Goalgate."""
+        self.status.focus()
+        self.page.keyboard.press("F1")
+        self.page.locator(".quick-input-box input").fill(">Goalgate: ")
+        expect(self.rows.first).to_contain_text("Goalgate")
+        self.page.wait_for_timeout(500)
+        titles = set()
+        for _ in range(6):
+            titles |= {text.splitlines()[0] for text in self.rows.all_inner_texts()}
+            self.page.keyboard.press("PageDown")
+        self.page.keyboard.press("Escape")
+        return {title.removeprefix("Goalgate: ") for title in titles if title.startswith("Goalgate: ")}
 
     def reload(self):
         with self.page.expect_navigation():

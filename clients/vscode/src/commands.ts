@@ -3,52 +3,110 @@
 import * as vscode from "vscode";
 import { ErrorCodes, ResponseError } from "vscode-languageclient/node";
 import { askCron, JobItem } from "./cron";
-import type { History } from "./history";
-import { NotInstalled } from "./launch";
-import { requireModel, selectModel } from "./models";
+import { goalCommands } from "./goalCommands";
+import { GoalRow } from "./goalsView";
+import { setGoal } from "./newGoal";
 import { showError, showInformation } from "./notices";
-import { openLearned, pickLearned, pickSession } from "./pickers";
-import { askGoals } from "./goalQuestions";
-import { COMMANDS, SUGGESTED_MODELS } from "./protocol";
-import type { Gate, Reply, State } from "./protocol";
+import { askParams } from "./parameters";
+import type { CommandId } from "./parameters";
+import type { Params, Parts } from "./parts";
+import { openLearned } from "./pickers";
+import { COMMANDS } from "./protocol";
+import type { Gate, Reply } from "./protocol";
 import * as ask from "./questions";
-import type { Server } from "./server";
+import { request, send } from "./requests";
 import type { Sessions } from "./sessions";
-import type { Sidebar } from "./sidebar";
 
-type CommandId = (typeof COMMANDS)[number]["id"];
-type Params = Record<string, unknown>;
-
-interface Parts {
-  server: Server;
-  sessions: Sessions;
-  sidebar: Sidebar;
-  history: History;
-  secrets: vscode.SecretStorage;
-}
+type Handler = (given?: Params) => Promise<unknown>;
 
 const LOST_CONNECTION: number[] = [ErrorCodes.PendingResponseRejected, ErrorCodes.ConnectionInactive];
 /** These call a model, and their turns speak for themselves. */
 const TAKE_A_TURN = /^goalgate\.goal\.(set|load|accept|resume|step)$/;
 
 export function registerCommands(parts: Parts): vscode.Disposable[] {
-  const { server, sessions, sidebar, history, secrets } = parts;
-  const inWorkspace = (id: string) => (given?: Params) =>
-    server.execute(id, given ?? { cwd: sessions.requireFolder() });
-  const handlers: Record<string, (given?: Params) => Promise<unknown>> = {
+  const ofGoals = goalCommands(parts);
+  const handlers: Record<string, Handler> = {
     ...Object.fromEntries(COMMANDS.map(({ id }) => [id, (given?: Params) => run(parts, id, given)])),
-    "goalgate.approveAlways": () => run(parts, "goalgate.approve", { scope: "always" }),
-    "goalgate.goal.report": async () => history.showReport((await sessions.ensure()).state),
+    ...ownCommands(parts),
+    ...ofGoals,
+  };
+  const handle = async (id: string, handler: Handler, given: unknown) => {
+    if (given instanceof JobItem) {
+      const params = await askCron(parts.server, id.split(".")[2] ?? "", given);
+      return params && handler(params);
+    }
+    if (given instanceof GoalRow) {
+      return handler({ name: given.name, cwd: given.cwd });
+    }
+    // A view's title bar passes its own context, which is no parameter.
+    return handler(given && Object.getPrototypeOf(given) === Object.prototype ? (given as Params) : undefined);
+  };
+  const inReview = {
+    "goalgate.review.accept": (thread: vscode.CommentThread) => ofGoals["goalgate.goals.accept"]?.({ ...parts.reviews.doubtOf(thread) }),
+    "goalgate.review.comment": (reply: vscode.CommentReply) =>
+      parts.reviews.sendComment(reply, async (params) => ofGoals["goalgate.goals.reply"]?.(params)),
+  };
+  return [
+    ...Object.entries(handlers).map(([id, handler]) =>
+      vscode.commands.registerCommand(id, (given?: unknown) => handle(id, handler, given).then(() => undefined, explain)),
+    ),
+    ...Object.entries(inReview).map(([id, handler]) =>
+      vscode.commands.registerCommand(id, (given: never) => handler(given)?.then(() => undefined, explain)),
+    ),
+  ];
+}
+
+function ownCommands(parts: Parts): Record<string, Handler> {
+  const { server, sessions, sidebar, documents, models } = parts;
+  const inWorkspace = (id: string) => (given?: Params) => server.execute(id, given ?? { cwd: sessions.requireFolder() });
+  const stateFor = async (given?: Params) => {
+    await (typeof given?.cwd === "string" && sessions.select(given.cwd));
+    const { sessionId } = (await sessions.ensure()).state;
+    return server.call("goalgate/session/state", { sessionId: (given?.sessionId as string | undefined) ?? sessionId });
+  };
+  const withFlow = (id: CommandId, place: Parameters<typeof setGoal>[1]) => async (given?: Params) =>
+    given ? run(parts, id, given) : (await selectFolder(sessions)) && setGoal(parts, place);
+  return {
+    "goalgate.goal.set": withFlow("goalgate.goal.set", "here"),
+    "goalgate.goals.add": withFlow("goalgate.goals.add", "queue"),
+    "goalgate.goals.start": withFlow("goalgate.goals.start", "worktree"),
+    "goalgate.approveAlways": async () => run(parts, "goalgate.approve", { id: (await stateFor()).approval?.id, scope: "always" }),
+    "goalgate.showApproval": async (given) => {
+      const { approval } = await stateFor();
+      return approval && (!given || approval.id === given.id) && documents.showApproval(approval);
+    },
+    "goalgate.goal.report": async () => {
+      const { sessionId } = await stateFor();
+      return documents.showText("Goal report.md", (await server.call("goalgate/goal/report", { sessionId })).text);
+    },
     "goalgate.goal.diff": async (given) => {
-      const { state } = await sessions.ensure();
+      const state = await stateFor();
       const changed = state.checkpoints.filter(({ files }) => files > 0);
       const number = given ? Number(given.number) : await ask.askCheckpoint("Show the changes of", changed);
-      return number && history.showChanges(state, number);
+      return number && documents.showCheckpoint(state, number);
+    },
+    "goalgate.goal.protect.diff": async () => {
+      const { goal, sessionId, cwd } = await stateFor();
+      return goal && documents.showProtectedChanges({ ...goal, sessionId }, cwd);
+    },
+    "goalgate.goal.protect.accept": async (given) => {
+      const { goal, sessionId, cwd } = await stateFor(given);
+      if (goal?.tampered.length && !(await documents.confirmProtectedChanges({ ...goal, sessionId }, cwd))) {
+        return;
+      }
+      if (JSON.stringify((await stateFor(given)).goal?.tampered) !== JSON.stringify(goal?.tampered)) {
+        throw new Error("Other protected files differ now, so nothing was accepted. /goal protect accept shows them.");
+      }
+      return run(parts, "goalgate.goal.protect.accept", given ?? {});
     },
     "goalgate.send": async (given) => {
       const text = given ? String(given.text) : await ask.askText("Send Message", "A message, or a /command");
+      if (/^\s*\/resume\s*$/i.test(text ?? "")) {
+        return run(parts, "goalgate.resume", undefined);
+      }
       return text && sidebar.show(false).then(() => send(parts, text));
     },
+    "goalgate.show": (given) => stateFor(given).then(() => sidebar.show(true)),
     "goalgate.check": async (given) => {
       const { gates } = (await inWorkspace("goalgate.check")(given)) as { gates: Gate[] };
       const passed = gates.filter((gate) => gate.status === "passed").length;
@@ -56,206 +114,61 @@ export function registerCommands(parts: Parts): vscode.Disposable[] {
     },
     "goalgate.check.clear": inWorkspace("goalgate.check.clear"),
     "goalgate.showOutput": inWorkspace("goalgate.showOutput"),
-    "goalgate.new": () => run(parts, "goalgate.new", {}).then(() => sidebar.show(true)),
+    "goalgate.new": () => sidebar.show(true).then(() => run(parts, "goalgate.new", {})),
     "goalgate.memory.list": () => openLearned(server, sessions.requireFolder(), "memory"),
-    "goalgate.memory.remove": () => openLearned(server, sessions.requireFolder(), "memory"),
     "goalgate.skills.show": () => openLearned(server, sessions.requireFolder(), "skill"),
     "goalgate.sessions.export": async () => {
-      const { sessionId } = (await sessions.ensure()).state;
-      const { text } = await server.call("goalgate/sessions/export", { sessionId });
+      const { text } = await server.call("goalgate/sessions/export", { sessionId: (await stateFor()).sessionId });
       return vscode.window.showTextDocument(await vscode.workspace.openTextDocument({ language: "markdown", content: text }));
     },
     "goalgate.selectFolder": () => selectFolder(sessions),
-    "goalgate.selectModel": () => selectModel(server, secrets),
+    "goalgate.selectModel": () => models.select(),
+    "goalgate.openSettings": async () => vscode.commands.executeCommand("workbench.action.openSettings", "goalgate.path"),
     "goalgate.reconnect": () => server.reconnect(),
   };
-  return Object.entries(handlers).map(([id, handler]) =>
-    vscode.commands.registerCommand(id, async (given?: unknown) => {
-      try {
-        if (given instanceof JobItem) {
-          const params = await askCron(server, id.split(".")[2] ?? "", given);
-          return await (params && handler(params));
-        }
-        // A view's title bar passes its own context, which is no parameter.
-        await handler(given && Object.getPrototypeOf(given) === Object.prototype ? (given as Params) : undefined);
-      } catch (error) {
-        void explain(error as Error);
-      }
-    }),
-  );
 }
 
 async function run(parts: Parts, id: CommandId, given: Params | undefined): Promise<void> {
-  const { server, sessions, sidebar, secrets } = parts;
+  const { server, sessions, sidebar, models } = parts;
   const { cwd, ...own } = given ?? {};
+  if (typeof own.sessionId === "string" && own.sessionId !== sessions.current?.state.sessionId) {
+    // A code action may be about a goal that a terminal runs.
+    return void showInformation(((await server.execute(id, own)) as Reply).text);
+  }
   if (typeof cwd === "string") {
     await sessions.select(cwd);
-  } else if (!given && /goal\.(set|load|draft)$/.test(id) && !(await selectFolder(sessions))) {
+  } else if (!given && /goal\.(load|draft)$/.test(id) && !(await selectFolder(sessions))) {
     return;
   }
   const needsModel = TAKE_A_TURN.test(id) || id === "goalgate.goal.draft";
-  if (needsModel && !(await requireModel(server, secrets, sessions.requireFolder()))) {
+  if (needsModel && !(await models.require())) {
     return;
   }
+  const folder = sessions.requireFolder();
   const params = given ? own : await askParams(parts, id, (await sessions.ensure()).state);
+  await sessions.select(folder); // the question may have been open for long
   if (typeof params === "string") {
     await send(parts, params);
   } else if (params) {
     if (needsModel || /\.(show|help|list|log|usage)$|\.(cron|goals)\./.test(id)) {
       await sidebar.show(false);
     }
-    const speaksForItself = TAKE_A_TURN.test(id) || /\.(approve|deny)$/.test(id);
+    const speaksForItself = TAKE_A_TURN.test(id) || /\.(approve|deny|goal\.pause)$/.test(id);
     const inFolder = (sessionId: string) => server.execute(id, { ...params, sessionId }) as Promise<Reply>;
     await request(parts, inFolder, () => !speaksForItself);
-  }
-}
-
-/** Text is a slash command, for the server to read. */
-async function askParams(parts: Parts, id: CommandId, state: State): Promise<Params | string | undefined> {
-  const inspect = () => parts.server.call("goalgate/workspace/inspect", { cwd: state.cwd });
-  const goal = state.goal?.status === "done" ? undefined : state.goal;
-  const named = (name: string, value: unknown) => (value === undefined ? undefined : { [name]: value });
-  switch (id) {
-    case "goalgate.goal.set": {
-      if (goal) {
-        throw new Error("This session already has a goal. Add a subgoal, or run Goalgate: Clear Goal first.");
-      }
-      const text = await ask.askText("Set Goal", "What should be true when the work is done?");
-      const gates = text && (await ask.askGoalGates(await inspect(), state.gates));
-      return gates ? { text, gates } : undefined;
-    }
-    case "goalgate.goal.load":
-      return named("file", await ask.askGoalFile());
-    case "goalgate.goal.draft":
-      return named("text", await ask.askText("Draft Goal", "The model proposes a contract and gates for it"));
-    case "goalgate.goal.gate.add": {
-      const typed = await ask.askGate(await inspect());
-      return typed && `/goal gate add ${typed}`;
-    }
-    case "goalgate.goal.gate.remove":
-      return named("number", await ask.askNumber("gate", (goal ?? state).gates.map((gate) => gate.command)));
-    case "goalgate.goal.protect.add":
-      return named("glob", await ask.askText("Protect Files", "Patterns as in .gitignore: tests/ conftest.py"));
-    case "goalgate.goal.protect.remove":
-      return goal ? named("number", await ask.askNumber("glob", goal.protect.map(({ glob }) => glob))) : "/goal protect";
-    case "goalgate.goal.budget.set":
-      return ask.askBudget();
-    case "goalgate.goal.rewind":
-      return named("number", await ask.askCheckpoint("Rewind to", state.checkpoints));
-    case "goalgate.steer":
-      return named("text", await ask.askText("Steer the Worker", "What it should know at its next step"));
-    case "goalgate.subgoal.add":
-      return named("text", await ask.askText("Add Subgoal", "One more thing that must be true"));
-    case "goalgate.subgoal.remove":
-      return named("number", await ask.askNumber("subgoal", goal?.subgoals ?? []));
-    case "goalgate.goal.wait": {
-      const typed = await ask.askText("Wait for a Process", "Its pid, and a reason if you like");
-      return typed && `/goal wait ${typed}`;
-    }
-    case "goalgate.heartbeat.every": {
-      const interval = await ask.askText("Heartbeat: How Often?", "90s, 10m, 2h");
-      const prompt = interval && (await ask.askText("Heartbeat: What Should It Do?", "Report progress"));
-      return prompt ? { interval, prompt } : undefined;
-    }
-    case "goalgate.jobs.log":
-      return named("id", await ask.askJob(state.jobs));
-    case "goalgate.jobs.wait":
-    case "goalgate.jobs.kill":
-      return named("id", await ask.askJob(state.jobs.filter((job) => job.status === "running")));
-    case "goalgate.mode":
-      return named("mode", await ask.askMode(state.mode));
-    case "goalgate.effort":
-      return named("effort", await ask.askEffort(state.effort));
-    case "goalgate.goal.notify":
-      return named("targets", await ask.askText("Notify When the Goal Ends", "Channels' names, all, or local for none"));
-    case "goalgate.resume":
-      return named("id", await pickSession(parts.server, state, "Switch Session"));
-    case "goalgate.sessions.delete":
-      return named("id", await pickSession(parts.server, state, "Delete Session"));
-    case "goalgate.sessions.rename":
-      return named("title", await ask.askText("Rename Session", state.title));
-    case "goalgate.skills.remove":
-      return named("skill", (await pickLearned(parts.server, state.cwd, "skill"))?.name);
-    case "goalgate.handoff":
-    case "goalgate.model":
-      return named("model", await ask.askText("Model for This Session", `${SUGGESTED_MODELS[0].model}, acp:opencode acp`));
-    case "goalgate.approve":
-      return { id: state.approval?.id };
-    case "goalgate.deny": {
-      const reason = await vscode.window.showInputBox({ title: "Deny", placeHolder: "A reason for the worker, if any" });
-      return reason === undefined ? undefined : { id: state.approval?.id, reason };
-    }
-    default:
-      if (id.startsWith("goalgate.goals.")) {
-        return askGoals(parts.server, state, id.split(".")[2] ?? "");
-      }
-      return id.startsWith("goalgate.cron.") ? askCron(parts.server, id.split(".")[2] ?? "") : {};
-  }
-}
-
-async function send(parts: Parts, text: string): Promise<void> {
-  const { server, sessions, sidebar, secrets } = parts;
-  if (/^\s*\/resume\s*$/i.test(text)) {
-    return run(parts, "goalgate.resume", undefined);
-  }
-  const isCommand = /^\s*\/[a-z][\w-]*(\s|$)/i.test(text);
-  let taken = false;
-  const watch = sessions.appended.event(({ entries }) => {
-    taken ||= entries.some((entry) => entry.type === "message" && entry.role === "user");
-  });
-  try {
-    if (isCommand || (await requireModel(server, secrets, sessions.requireFolder()))) {
-      const sendIn = (sessionId: string) => server.call("goalgate/session/send", { sessionId, text });
-      await request(parts, sendIn, (reply) => isCommand && !(taken && /^Goal \w+ after/m.test(reply.text)));
-      taken = true;
-    }
-  } finally {
-    watch.dispose();
-    if (!taken) {
-      sidebar.giveBack(text);
-    }
-  }
-}
-
-async function request(
-  { sessions, sidebar }: Parts,
-  perform: (sessionId: string) => Promise<Reply>,
-  isWorthShowing: (reply: Reply) => boolean,
-): Promise<void> {
-  let session = await sessions.ensure();
-  const folder = sessions.requireFolder();
-  const pending = perform(session.state.sessionId);
-  try {
-    const [reply] = await Promise.all([pending, sessions.refresh(session).catch(() => undefined)]);
-    if (reply.state.sessionId !== session.state.sessionId) {
-      session = await sessions.follow(reply.state, folder);
-    }
-    if (isWorthShowing(reply)) {
-      sessions.append(session, [{ type: "answer", text: reply.text }]);
-      if (!sidebar.visible) {
-        void showInformation(reply.text);
-      }
-    }
-  } finally {
-    await sessions.refresh(session).catch(() => undefined);
   }
 }
 
 async function selectFolder(sessions: Sessions): Promise<boolean> {
   sessions.requireFolder();
   const folder = await ask.askFolder();
-  if (folder && folder !== sessions.folder) {
-    await sessions.select(folder);
-  }
+  await (folder && sessions.select(folder));
   return folder !== undefined;
 }
 
-async function explain(error: Error): Promise<void> {
-  if (error instanceof ResponseError && LOST_CONNECTION.includes(error.code)) {
-    return; // the status bar says so, and the session is stored
-  }
-  const actions = error instanceof NotInstalled ? ["Open Settings"] : [];
-  if (await showError(error.message, ...actions)) {
-    await vscode.commands.executeCommand("workbench.action.openSettings", "goalgate.path");
+function explain(error: Error): void {
+  // The status bar tells of a lost connection, and the session is stored.
+  if (!(error instanceof ResponseError && LOST_CONNECTION.includes(error.code))) {
+    void showError(error.message);
   }
 }

@@ -2,7 +2,7 @@
 
 import * as vscode from "vscode";
 import type { CronJob, CronRun } from "./protocol";
-import { askMode, askText, withoutIcons } from "./questions";
+import { askText, askUnattendedMode, confirm, withoutIcons } from "./questions";
 import type { Server } from "./server";
 
 const RUN_ICONS = { running: "sync~spin", ok: "pass", silent: "mute", skipped: "debug-step-over", failed: "error" };
@@ -56,7 +56,7 @@ export async function askCron(server: Server, verb: string, item?: JobItem): Pro
     }
     const prompt = await askText("Scheduled Job: What Should It Do?", "Summarise yesterday's commits");
     const deliver = prompt && (await vscode.window.showInputBox({ title: "Scheduled Job: Who Gets It?", value: "origin", prompt: TARGETS }));
-    const mode = deliver && (await askMode("auto"));
+    const mode = deliver && (await askUnattendedMode());
     return mode ? { schedule, prompt, deliver, mode } : undefined;
   }
   if (["list", "review", "doctor"].includes(verb)) {
@@ -70,7 +70,7 @@ export async function askCron(server: Server, verb: string, item?: JobItem): Pro
     const value = field && (await vscode.window.showInputBox({ title: `Edit ${job.name}: ${field.label}`, value: field.value }));
     return field && value ? { job: job.name, [field.label]: value } : undefined;
   }
-  if (job && verb === "remove" && !(await vscode.window.showWarningMessage(`Remove ${job.name}?`, { modal: true }, "Remove"))) {
+  if (job && verb === "remove" && !(await confirm(`Remove ${job.name}?`, "It will not run again.", "Remove"))) {
     return undefined;
   }
   return job && { job: job.name };
@@ -87,7 +87,7 @@ async function pickJob(server: Server): Promise<CronJob | undefined> {
 
 function runItem(run: CronRun): vscode.TreeItem {
   const item = new vscode.TreeItem(when(run.startedAt));
-  const deliveries = run.deliveries.map(({ to, status, error }) => `${to}: ${status} ${error}`.trim());
+  const deliveries = run.deliveries.map(({ label, status, error }) => `${label}: ${status} ${error}`.trim());
   item.description = [run.status, ...deliveries].join(" · ");
   item.tooltip = [run.summary, ...deliveries].join("\n");
   item.iconPath = runIcon(run);

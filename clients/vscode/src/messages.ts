@@ -11,14 +11,19 @@ export interface Answer {
 export type Entry = SessionEvent | Answer;
 
 export type ToSidebar =
-  | { kind: "reset"; entries: Entry[] }
+  | { kind: "reset"; entries: Entry[]; folder: string; draft: string }
   | { kind: "append"; entries: Entry[] }
   | { kind: "state"; state: State | undefined; problem: string | undefined }
   | { kind: "unsent"; text: string }
+  | { kind: "files"; query: string; paths: string[] }
   | { kind: "focus" };
 
-export type FromSidebar =
+/** Each names the folder that the sidebar was showing. */
+export type FromSidebar = { folder?: string } & (
   | { kind: "ready" }
   | { kind: "send"; text: string }
+  | { kind: "draft"; text: string }
+  | { kind: "files"; query: string }
   | { kind: "command"; name: string; params?: object }
-  | { kind: "open"; path: string; line: number };
+  | { kind: "open"; path: string; line: number }
+);

@@ -44,6 +44,18 @@ export async function pickLearned(server: Server, cwd: string, kind: LearnedFile
   return (await vscode.window.showQuickPick(items, { title: `Which ${kind}?`, matchOnDetail: true }))?.file;
 }
 
+/** From 1, as `/memory` counts. */
+export async function pickFact(server: Server, cwd: string): Promise<number | undefined> {
+  const listFacts = async () => (await server.call("goalgate/workspace/learned", { cwd })).facts;
+  const items = (await listFacts()).map((fact) => ({ fact, label: withoutIcons(fact) }));
+  if (items.length === 0) {
+    throw new Error("Nothing is remembered yet.");
+  }
+  const picked = await vscode.window.showQuickPick(items, { title: "Forget which fact?" });
+  // The worker may have remembered another meanwhile, which moves the numbers.
+  return (picked && (await listFacts()).indexOf(picked.fact) + 1) || undefined;
+}
+
 export async function openLearned(server: Server, cwd: string, kind: LearnedFile["kind"]): Promise<void> {
   const picked = await pickLearned(server, cwd, kind);
   if (picked) {

@@ -176,6 +176,7 @@ export type GateList = object;
 
 export interface GateRemove {
   number: number;
+  command?: string | null;
 }
 
 export type GateRun = object;
@@ -426,6 +427,10 @@ export interface GoalsStart {
 
 export type GoalsStep = object;
 
+export interface GoalsStop {
+  name?: string | null;
+}
+
 export interface Handoff {
   model: string;
 }
@@ -521,7 +526,8 @@ export interface SessionClose {
 
 export interface SessionFile {
   sessionId: string;
-  number: number;
+  number?: number;
+  tree?: string | null;
   path: string;
 }
 
@@ -549,6 +555,11 @@ export interface SessionOpen {
   mcpServers?: Record<string, McpServer> | null;
 }
 
+export interface SessionProtected {
+  sessionId: string;
+  path: string;
+}
+
 export interface SessionSend {
   sessionId: string;
   text: string;
@@ -557,6 +568,10 @@ export interface SessionSend {
 }
 
 export interface SessionState {
+  sessionId: string;
+}
+
+export interface SessionTests {
   sessionId: string;
 }
 
@@ -620,6 +635,11 @@ export interface SubgoalRemove {
   number: number;
 }
 
+export interface WorkspaceChanges {
+  cwd?: string | null;
+  name: string;
+}
+
 export interface WorkspaceCheck {
   cwd?: string | null;
   gates?: GateSpec[];
@@ -660,6 +680,11 @@ export interface WorkspaceVerify {
   trust?: boolean;
 }
 
+export interface WorkspaceWatch {
+  cwd?: string | null;
+  after?: number | null;
+}
+
 export interface Approval {
   id: string;
   tool: string;
@@ -693,6 +718,7 @@ export interface Attempt {
   dropped: boolean;
   sessionId: string | null;
   excusedDoubts: number;
+  best: number | null;
   changes: ChangedLines | null;
   usage: Usage;
 }
@@ -797,6 +823,7 @@ export interface CronRun {
 
 export interface DeliveryState {
   to: string;
+  label: string;
   status: "pending" | "sent" | "failed" | "unconfirmed";
   attempts: number;
   error: string;
@@ -894,6 +921,11 @@ export interface GateEvent {
   gate: Gate;
 }
 
+export interface GateTests {
+  gate: Gate;
+  tests: TestState[];
+}
+
 export interface Goal {
   id: string;
   name: string;
@@ -925,6 +957,8 @@ export interface Goal {
   commit: string | null;
   landed: boolean;
   metric: Metric | null;
+  standing: "blocked" | "paused" | "refused" | "stale" | "done" | "active" | "waiting" | "queued" | "landed" | "dropped";
+  actions: ("reply" | "accept" | "exam" | "protection" | "resume" | "run" | "pause" | "review" | "land" | "rework" | "drop")[];
   after: string | null;
   dropped: boolean;
   landingProblem: string | null;
@@ -932,6 +966,13 @@ export interface Goal {
   changes: ChangedLines | null;
   attempts: Attempt[];
   choice: string;
+}
+
+export interface GoalChanges {
+  sessionId: string;
+  before: string;
+  after: string;
+  files: FileChange[];
 }
 
 export interface GoalEvent {
@@ -1055,6 +1096,9 @@ export interface Setup {
   modelProblem: string | null;
   fileGates: string[];
   suggestedGates: string[];
+  mode: "ask" | "edits" | "auto";
+  maxTurns: number;
+  budget: Budget;
 }
 
 export interface State {
@@ -1080,10 +1124,26 @@ export interface State {
   updatedAt: number;
 }
 
+export interface StateEvent {
+  seq: number;
+  time: number;
+  type: "state";
+  changes: Record<string, unknown>;
+}
+
 export interface Tamper {
   path: string;
   change: "changed" | "deleted" | "added" | "rewritten";
   byUser: boolean;
+}
+
+export interface TestState {
+  name: string;
+  outcome: "passed" | "failed" | "skipped";
+  kind: "known" | "old" | "new" | "flaky" | null;
+  message: string;
+  path: string | null;
+  line: number | null;
 }
 
 export interface ThoughtEvent {
@@ -1171,7 +1231,7 @@ export interface Wait {
   until: number | null;
 }
 
-export type SessionEvent = MessageEvent | DeltaEvent | ThoughtEvent | PlanEvent | ToolEvent | ApprovalEvent | GateEvent | VerdictEvent | GoalEvent | JobEvent | NoticeEvent;
+export type SessionEvent = MessageEvent | DeltaEvent | ThoughtEvent | PlanEvent | ToolEvent | ApprovalEvent | GateEvent | VerdictEvent | GoalEvent | JobEvent | NoticeEvent | StateEvent;
 
 /** Each method's params and result. */
 export interface Methods {
@@ -1184,13 +1244,17 @@ export interface Methods {
   "goalgate/session/send": [SessionSend, Reply];
   "goalgate/session/changes": [SessionChanges, {files: FileChange[]}];
   "goalgate/session/file": [SessionFile, {text: string}];
+  "goalgate/session/protected": [SessionProtected, {text: string}];
+  "goalgate/session/tests": [SessionTests, {gates: GateTests[]}];
   "goalgate/cron/jobs": [CronJobs, {jobs: CronJob[], version: number}];
   "goalgate/workspace/check": [WorkspaceCheck, {gates: Gate[]}];
   "goalgate/workspace/verify": [WorkspaceVerify, Verification];
   "goalgate/workspace/clear": [WorkspaceClear, object];
   "goalgate/workspace/goals": [WorkspaceGoals, {goals: Goal[]}];
+  "goalgate/workspace/watch": [WorkspaceWatch, {goals: Goal[], version: number}];
+  "goalgate/workspace/changes": [WorkspaceChanges, GoalChanges];
   "goalgate/workspace/inspect": [WorkspaceInspect, Setup];
-  "goalgate/workspace/learned": [WorkspaceLearned, {files: LearnedFile[]}];
+  "goalgate/workspace/learned": [WorkspaceLearned, {files: LearnedFile[], facts: string[]}];
   "goalgate/workspace/trust": [WorkspaceTrust, {gates: GateSpec[]}];
   "goalgate/goal/set": [GoalSet & { sessionId: string }, Reply];
   "goalgate/goal/load": [GoalLoad & { sessionId: string }, Reply];
@@ -1233,6 +1297,7 @@ export interface Methods {
   "goalgate/goals/add": [GoalsAdd & { sessionId: string }, Reply];
   "goalgate/goals/run": [GoalsRun & { sessionId: string }, Reply];
   "goalgate/goals/step": [GoalsStep & { sessionId: string }, Reply];
+  "goalgate/goals/stop": [GoalsStop & { sessionId: string }, Reply];
   "goalgate/goals/start": [GoalsStart & { sessionId: string }, Reply];
   "goalgate/goals/list": [GoalsList & { sessionId: string }, Reply];
   "goalgate/goals/show": [GoalsShow & { sessionId: string }, Reply];
@@ -1293,6 +1358,27 @@ export interface Methods {
   "goalgate/help": [Help & { sessionId: string }, Reply];
 }
 
+/** With `cwd` and no session, these answer with a GoalsAnswer. */
+export interface GoalsMethods {
+  "goalgate/goals/add": GoalsAdd;
+  "goalgate/goals/run": GoalsRun;
+  "goalgate/goals/step": GoalsStep;
+  "goalgate/goals/stop": GoalsStop;
+  "goalgate/goals/start": GoalsStart;
+  "goalgate/goals/list": GoalsList;
+  "goalgate/goals/show": GoalsShow;
+  "goalgate/goals/diff": GoalsDiff;
+  "goalgate/goals/report": GoalsReport;
+  "goalgate/goals/reply": GoalsReply;
+  "goalgate/goals/resume": GoalsResume;
+  "goalgate/goals/choose": GoalsChoose;
+  "goalgate/goals/accept": GoalsAccept;
+  "goalgate/goals/exam": GoalsExam;
+  "goalgate/goals/land": GoalsLand;
+  "goalgate/goals/rework": GoalsRework;
+  "goalgate/goals/drop": GoalsDrop;
+}
+
 export const COMMANDS = [
   {"id": "goalgate.goal.set", "method": "goalgate/goal/set", "slash": "/goal", "usage": "/goal [--no-baseline] [--allow-existing] [--known-failure TEST] [--passes N] [--name NAME] [--include-changes] [--setup \"CMD\"] [--strict] [--examine] [--mutate TIME] [--hidden-gate \"CMD\"] [--hidden-files SRC[:DEST]] [--attempts N] [--metric \"CMD\"] [--minimize] [--maximize] [--target VALUE|PERCENT%] [--attempt-model MODEL] [--metric-timeout DURATION] [--worktree] TEXT", "summary": "Set the session's goal and start its first turn. `/goal set TEXT` takes any text.", "takesText": true},
   {"id": "goalgate.goal.load", "method": "goalgate/goal/load", "slash": "/goal @", "usage": "/goal @FILE", "summary": "Set the goal from a file.", "takesText": true},
@@ -1335,6 +1421,7 @@ export const COMMANDS = [
   {"id": "goalgate.goals.add", "method": "goalgate/goals/add", "slash": "/goals add", "usage": "/goals add [--gate \"CMD\"] [--after NAME] [--protect PROTECT] [--mode MODE] [--effort EFFORT] [--notify NOTIFY] [--trust] [--allow-new] [--no-baseline] [--allow-existing] [--known-failure TEST] [--passes N] [--name NAME] [--include-changes] [--setup \"CMD\"] [--strict] [--examine] [--mutate TIME] [--hidden-gate \"CMD\"] [--hidden-files SRC[:DEST]] [--attempts N] [--metric \"CMD\"] [--minimize] [--maximize] [--target VALUE|PERCENT%] [--attempt-model MODEL] [--metric-timeout DURATION] [--max-turns MAX_TURNS] [--max-tokens MAX_TOKENS] [--max-cost MAX_COST] [--max-time MAX_TIME] TEXT", "summary": "Queue a goal, to run in a worktree of its own. It starts nothing.", "takesText": true},
   {"id": "goalgate.goals.run", "method": "goalgate/goals/run", "slash": "/goals run", "usage": "/goals run [--jobs N] [--notify TARGETS] [--mode MODE] [--max-cost DOLLARS] [NAME]", "summary": "Run the queue, or one goal of it. Goals that were interrupted or answered carry on.", "takesText": true},
   {"id": "goalgate.goals.step", "method": "goalgate/goals/step", "slash": "/goals step", "usage": "/goals step", "summary": "Take one turn of this client's run of the queue. Keep as many going as its `steps` says.", "takesText": false},
+  {"id": "goalgate.goals.stop", "method": "goalgate/goals/stop", "slash": "/goals stop", "usage": "/goals stop [NAME]", "summary": "Stop the project's queue, or one goal of it. What was running pauses.", "takesText": true},
   {"id": "goalgate.goals.start", "method": "goalgate/goals/start", "slash": "/goals start", "usage": "/goals start TEXT", "summary": "Set a goal in a new worktree and session, and take no turn. `goal step` in that session takes one.", "takesText": true},
   {"id": "goalgate.goals.list", "method": "goalgate/goals/list", "slash": "/goals list", "usage": "/goals list [--all]", "summary": "List the project's goals, with those that need you first.", "takesText": false},
   {"id": "goalgate.goals.show", "method": "goalgate/goals/show", "slash": "/goals show", "usage": "/goals show NAME", "summary": "Show a goal with its criteria, gates and branch.", "takesText": true},

@@ -1,7 +1,9 @@
 /** The input boxes and quick picks that fill in a command's parameters. Each gives undefined if cancelled. */
 
 import * as vscode from "vscode";
-import type { Checkpoint, Gate, GateSpec, Job, Setup, State } from "./protocol";
+import { asText } from "./notices";
+import type { Attempt, Checkpoint, Gate, GateSpec, Job, Setup, State } from "./protocol";
+import { headline } from "./words";
 
 const MODES = [
   { label: "ask", description: "Approve every write and shell command" },
@@ -14,10 +16,16 @@ const LIMITS = [
   { key: "maxCost", label: "Cost", description: "In US dollars, like 5" },
   { key: "maxTime", label: "Time", description: "Like 2h" },
 ];
+const TURNS = { key: "maxTurns", label: "Turns", description: "Like 40" };
 
-export async function askText(title: string, placeHolder: string): Promise<string | undefined> {
-  const text = await vscode.window.showInputBox({ title, placeHolder, ignoreFocusOut: true });
+export async function askText(title: string, placeHolder: string, about?: string, value?: string): Promise<string | undefined> {
+  const prompt = about && asText(withoutIcons(headline(about, 600)));
+  const text = await vscode.window.showInputBox({ title, placeHolder, prompt, value, ignoreFocusOut: true });
   return text?.trim() ? text : undefined;
+}
+
+export async function confirm(question: string, detail: string, yes: string): Promise<boolean> {
+  return (await vscode.window.showWarningMessage(question, { modal: true, detail }, yes)) === yes;
 }
 
 export async function askFolder(): Promise<string | undefined> {
@@ -26,13 +34,41 @@ export async function askFolder(): Promise<string | undefined> {
   return folder?.uri.fsPath;
 }
 
-export async function askMode(current: string): Promise<State["mode"] | undefined> {
-  return (await vscode.window.showQuickPick(MODES, { title: `Mode (now ${current})` }))?.label;
+export async function askMode(current: State["mode"]): Promise<State["mode"] | undefined> {
+  return (await pickFrom(MODES, `Mode (now ${current})`, current))?.label;
+}
+
+export async function askUnattendedMode(): Promise<"edits" | "auto" | undefined> {
+  const modes = [
+    { label: "edits", description: "It may edit files. Shell commands are refused, except those that you allow in config.toml" },
+    { label: "auto", description: "It may also run commands, as you" },
+  ] as const;
+  return (await vscode.window.showQuickPick(modes, { title: "Nobody is there to approve. What may the worker do?" }))?.label;
+}
+
+export async function askAttempt(title: string, attempts: Attempt[]): Promise<string | undefined> {
+  if (attempts.length === 0) {
+    throw new Error("No attempt is ready for that yet.");
+  }
+  const items = attempts.map(({ name, model, status }) => ({ name, label: withoutIcons(name), description: withoutIcons(`${status} · ${model}`) }));
+  return (await vscode.window.showQuickPick(items, { title }))?.name;
+}
+
+/** The present choice is the one that Enter takes. */
+function pickFrom<Item extends vscode.QuickPickItem>(items: readonly Item[], title: string, current: string): Promise<Item | undefined> {
+  const picker = Object.assign(vscode.window.createQuickPick<Item>(), { title, items });
+  picker.activeItems = items.filter(({ label }) => label === current);
+  picker.show();
+  return new Promise<Item | undefined>((resolve) => {
+    picker.onDidAccept(() => resolve(picker.selectedItems[0]));
+    picker.onDidHide(() => resolve(undefined));
+  }).finally(() => picker.dispose());
 }
 
 export async function askEffort(current: State["effort"]): Promise<string | undefined> {
   const levels: (State["effort"] | "default")[] = ["default", "none", "minimal", "low", "medium", "high", "xhigh", "max"];
-  return vscode.window.showQuickPick(levels.map(String), { title: `Effort (now ${current ?? "default"})` });
+  const now = current ?? "default";
+  return (await pickFrom(levels.map((level) => ({ label: String(level) })), `Effort (now ${now})`, now))?.label;
 }
 
 /** From 1, as the commands count. */
@@ -60,8 +96,8 @@ export async function askCheckpoint(title: string, checkpoints: Checkpoint[]): P
   return (await vscode.window.showQuickPick(items.reverse(), { title }))?.number;
 }
 
-export async function askBudget(): Promise<Record<string, string> | undefined> {
-  const limit = await vscode.window.showQuickPick(LIMITS, { title: "Limit what?" });
+export async function askBudget(withTurns = false): Promise<Record<string, string> | undefined> {
+  const limit = await vscode.window.showQuickPick(withTurns ? [...LIMITS, TURNS] : LIMITS, { title: "Limit what?" });
   const typed = limit && (await askText(`Budget: ${limit.label}`, limit.description));
   return limit && typed ? { [limit.key]: typed } : undefined;
 }
@@ -71,18 +107,19 @@ export async function askGoalFile(): Promise<string | undefined> {
   return files?.[0]?.fsPath;
 }
 
-export async function askGoalGates(setup: Setup, staged: Gate[]): Promise<GateSpec[] | undefined> {
+export async function askGoalGates(setup: Setup, staged: Gate[], chosen: GateSpec[]): Promise<GateSpec[] | undefined> {
   const included = [...setup.fileGates, ...staged.map((gate) => gate.command)];
-  const offered = setup.suggestedGates.filter((command) => !included.includes(command));
-  const other = { label: "Another command…", picked: offered.length + included.length === 0 };
-  const items = [...offered.map((label, index) => ({ label, picked: index + included.length === 0 })), other];
+  const now = chosen.map(({ command }) => command);
+  const offered = [...new Set([...now, ...setup.suggestedGates])].filter((command) => !included.includes(command));
+  const other = { command: "", label: "Another command…", picked: offered.length + included.length === 0 };
+  const items = [...offered.map((command) => ({ command, label: withoutIcons(command), picked: now.includes(command) })), other];
   const picked = await vscode.window.showQuickPick(items, {
     title: "Gates: commands that must pass before the goal is done",
     placeHolder: included.length ? `Already included: ${included.join(", ")}` : "With none, only the judge decides",
     canPickMany: true,
     ignoreFocusOut: true,
   });
-  const gates = picked?.filter((item) => item !== other).map((item) => ({ command: item.label }));
+  const gates = picked?.filter((item) => item !== other).map(({ command }) => ({ command }));
   if (!gates || !picked?.includes(other)) {
     return gates;
   }

@@ -14,7 +14,7 @@ import {
 import { findProgram, pythonApi, sessionEnvironment } from "./launch";
 import { showInformation } from "./notices";
 import { EVENTS_NOTIFICATION, SAVE_REQUEST } from "./protocol";
-import type { EditorOptions, Methods, SessionEvent } from "./protocol";
+import type { EditorOptions, GoalsAnswer, GoalsMethods, Methods, SessionEvent } from "./protocol";
 
 const LONGEST_RETRY_MS = 30_000;
 
@@ -43,6 +43,11 @@ export class Server {
   constructor(private readonly secrets: vscode.SecretStorage) {}
 
   readonly call: Call = async (method, params) => (await this.connect()).sendRequest(method, params);
+
+  /** A `goals` command with no session, whose answer holds the goals themselves. */
+  async callGoals<M extends keyof GoalsMethods>(method: M, params: GoalsMethods[M] & { cwd: string }): Promise<GoalsAnswer> {
+    return (await this.connect()).sendRequest(method, params);
+  }
 
   async execute(command: string, params: object): Promise<unknown> {
     return (await this.connect()).sendRequest("workspace/executeCommand", { command, arguments: [params] });
@@ -77,12 +82,12 @@ export class Server {
 
   watchSettings(): vscode.Disposable[] {
     const restart = () => void this.reconnect().catch(() => undefined);
-    const needRestart = ["goalgate.path", "goalgate.model", "python.defaultInterpreterPath"];
+    const needRestart = ["goalgate.path", "python.defaultInterpreterPath"];
     void pythonApi().then((python) => python?.environments.onDidChangeActiveEnvironmentPath(restart));
     const settings = vscode.workspace.onDidChangeConfiguration((change) => {
       if (needRestart.some((name) => change.affectsConfiguration(name))) {
         restart();
-      } else if (change.affectsConfiguration("goalgate")) {
+      } else if (change.affectsConfiguration("goalgate.runOnSave")) {
         const params = { settings: { goalgate: editorOptions() } };
         void this.connection?.then((client) => client.sendNotification("workspace/didChangeConfiguration", params));
       }

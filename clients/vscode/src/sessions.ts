@@ -6,7 +6,7 @@ import type { Entry } from "./messages";
 import type { SessionEvent, State } from "./protocol";
 import type { Call, Server } from "./server";
 
-const KEPT_ENTRIES = 1000;
+const KEPT_ENTRIES = 5000;
 const IDS_KEY = "sessionIdByFolder";
 const CURRENT_KEY = "currentFolder";
 
@@ -23,13 +23,31 @@ export class Sessions {
   private readonly byFolder = new Map<string, Session>();
   private readonly creating = new Map<string, Promise<Session>>();
   private readonly early = new Map<string, SessionEvent[]>(); // events that come while a history is loading
+  private readonly answered = new WeakMap<Session, number>();
+  private refreshes = 0;
 
   constructor(
     private readonly server: Server,
     private readonly memory: vscode.Memento,
   ) {
-    server.onConnect = (call) => this.reopen(call);
+    server.onConnect = (call) => this.reopen(call, () => true);
     server.events.event(({ sessionId, events }) => this.receive(sessionId, events));
+  }
+
+  get all(): Session[] {
+    return [...this.byFolder.values()];
+  }
+
+  /** A folder that has left the window takes its session along, and one that joins brings its own back. */
+  watchFolders(): vscode.Disposable {
+    return vscode.workspace.onDidChangeWorkspaceFolders(() => {
+      for (const [folder, { state }] of [...this.byFolder].filter(([kept]) => !isInWindow(kept))) {
+        this.byFolder.delete(folder);
+        this.server.call("goalgate/session/close", { sessionId: state.sessionId }).catch(() => undefined);
+      }
+      this.replaced.fire();
+      this.reopen(this.server.call, (folder) => !this.byFolder.has(folder)).catch(() => undefined);
+    });
   }
 
   get folder(): string | undefined {
@@ -49,13 +67,19 @@ export class Sessions {
   }
 
   async select(folder: string): Promise<void> {
+    if (!isInWindow(realPath(folder))) {
+      throw new Error(`${folder} is no longer in this window, so nothing was done.`);
+    }
+    if (realPath(folder) === this.folder) {
+      return;
+    }
     await this.memory.update(CURRENT_KEY, realPath(folder));
     this.replaced.fire();
   }
 
   async reveal(session: Session): Promise<void> {
     const [folder] = [...this.byFolder].find(([, kept]) => kept === session) ?? [];
-    if (folder && folder !== this.folder) {
+    if (folder) {
       await this.select(folder);
     }
   }
@@ -96,8 +120,19 @@ export class Sessions {
     this.appended.fire({ session, entries });
   }
 
+  /** Answers may come in any order, and an older one must not replace a newer. */
   async refresh(session: Session): Promise<void> {
-    this.setState(session, await this.server.call("goalgate/session/state", { sessionId: session.state.sessionId }));
+    const asked = ++this.refreshes;
+    const state = await this.server.call("goalgate/session/state", { sessionId: session.state.sessionId });
+    if (asked > (this.answered.get(session) ?? 0)) {
+      this.answered.set(session, asked);
+      this.setState(session, state);
+    }
+  }
+
+  /** A done goal turns stale through a change that no event tells of. */
+  refreshAll(): void {
+    this.all.forEach((session) => void this.refresh(session).catch(() => undefined));
   }
 
   private setState(session: Session, state: State): void {
@@ -114,8 +149,8 @@ export class Sessions {
     return session;
   }
 
-  private async reopen(call: Call): Promise<void> {
-    for (const [folder, sessionId] of Object.entries(this.storedIds()).filter(([kept]) => isInWindow(kept))) {
+  private async reopen(call: Call, isWanted: (folder: string) => boolean): Promise<void> {
+    for (const [folder, sessionId] of Object.entries(this.storedIds()).filter(([kept]) => isInWindow(kept) && isWanted(kept))) {
       const { sessions } = await call("goalgate/session/list", { cwd: folder });
       const before = this.byFolder.get(folder)?.state;
       this.byFolder.delete(folder);
@@ -147,7 +182,7 @@ export class Sessions {
     this.early.get(sessionId)?.push(...events);
     const session = [...this.byFolder.values()].find(({ state }) => state.sessionId === sessionId);
     if (session) {
-      this.append(session, events);
+      this.append(session, events.filter(({ type }) => type !== "state"));
       if (events.some(({ type }) => type !== "delta" && type !== "thought")) {
         this.refresh(session).catch(() => undefined); // a lost connection reports itself
       }

@@ -3,6 +3,7 @@
 import { randomBytes } from "node:crypto";
 import * as path from "node:path";
 import * as vscode from "vscode";
+import { Mentions } from "./mentions";
 import type { FromSidebar, ToSidebar } from "./messages";
 import type { Server } from "./server";
 import type { Sessions } from "./sessions";
@@ -10,10 +11,15 @@ import type { Sessions } from "./sessions";
 const VIEW_ID = "goalgate.chat";
 
 export class Sidebar implements vscode.WebviewViewProvider {
+  readonly visibilityChanged = new vscode.EventEmitter<void>();
+
   private view: vscode.WebviewView | undefined;
+  private isReady = false;
+  private readonly early: ToSidebar[] = []; // a page that is still loading would drop these
+  private readonly mentions = new Mentions();
 
   constructor(
-    private readonly extensionUri: vscode.Uri,
+    private readonly context: vscode.ExtensionContext,
     private readonly server: Server,
     private readonly sessions: Sessions,
   ) {}
@@ -39,28 +45,42 @@ export class Sidebar implements vscode.WebviewViewProvider {
   async show(takeFocus: boolean): Promise<void> {
     await vscode.commands.executeCommand(`${VIEW_ID}.focus`, { preserveFocus: !takeFocus });
     if (takeFocus) {
-      this.post({ kind: "focus" });
+      this.postOnceReady({ kind: "focus" });
     }
   }
 
   /** Put a text that was refused back into the input. */
   giveBack(text: string): void {
-    this.post({ kind: "unsent", text });
+    this.postOnceReady({ kind: "unsent", text });
   }
 
   resolveWebviewView(view: vscode.WebviewView): void {
-    const assets = vscode.Uri.joinPath(this.extensionUri, "dist");
+    const assets = vscode.Uri.joinPath(this.context.extensionUri, "dist");
     this.view = view;
+    this.isReady = false;
     view.onDidDispose(() => (this.view = undefined));
+    view.onDidChangeVisibility(() => this.visibilityChanged.fire());
     view.webview.options = { enableScripts: true, enableForms: false, localResourceRoots: [assets] };
     view.webview.onDidReceiveMessage((message: FromSidebar) => this.receive(message));
     view.webview.html = page(view.webview, assets);
   }
 
   private async receive(message: FromSidebar): Promise<void> {
+    if (message.kind === "draft") {
+      return this.context.workspaceState.update(draftKey(message.folder), message.text || undefined);
+    }
+    if (message.kind !== "ready" && message.folder !== (this.sessions.folder ?? "")) {
+      // The folder has changed since this was drawn.
+      return message.kind === "send" ? this.giveBack(message.text) : undefined;
+    }
     switch (message.kind) {
       case "ready":
-        return this.postAll();
+        this.isReady = true;
+        this.postAll();
+        this.visibilityChanged.fire();
+        return this.early.splice(0).forEach((waiting) => this.post(waiting));
+      case "files":
+        return this.post({ kind: "files", query: message.query, paths: await this.mentions.find(this.sessions.requireFolder(), message.query) });
       case "send":
         return vscode.commands.executeCommand("goalgate.send", { text: message.text });
       case "command":
@@ -74,7 +94,9 @@ export class Sidebar implements vscode.WebviewViewProvider {
   }
 
   private postAll(): void {
-    this.post({ kind: "reset", entries: this.sessions.current?.entries ?? [] });
+    const folder = this.sessions.folder ?? "";
+    const draft = this.context.workspaceState.get(draftKey(folder), "");
+    this.post({ kind: "reset", entries: this.sessions.current?.entries ?? [], folder, draft });
     this.postState();
   }
 
@@ -86,9 +108,21 @@ export class Sidebar implements vscode.WebviewViewProvider {
     this.post({ kind: "state", state: this.sessions.current?.state, problem: this.server.problem });
   }
 
+  private postOnceReady(message: ToSidebar): void {
+    if (this.view && this.isReady) {
+      this.post(message);
+    } else {
+      this.early.push(message);
+    }
+  }
+
   private post(message: ToSidebar): void {
     void this.view?.webview.postMessage(message);
   }
+}
+
+function draftKey(folder: string | undefined): string {
+  return `draft ${folder ?? ""}`;
 }
 
 function page(webview: vscode.Webview, assets: vscode.Uri): string {

@@ -1,7 +1,7 @@
 import * as vscode from "vscode";
 import type { Server } from "./server";
 import type { Sessions } from "./sessions";
-import { awaitsSave, headline, standing } from "./words";
+import { awaitsSave, gateTally, headline, standing } from "./words";
 
 export function statusBarItem(server: Server, sessions: Sessions): vscode.Disposable {
   const item = vscode.window.createStatusBarItem("status", vscode.StatusBarAlignment.Left);
@@ -11,9 +11,7 @@ export function statusBarItem(server: Server, sessions: Sessions): vscode.Dispos
   const update = () => {
     const state = sessions.current?.state;
     const now = server.problem ? { icon: "debug-disconnect", text: "Not connected" } : state && standing(state);
-    const gates = server.problem ? [] : (state?.goal?.gates ?? []);
-    const passed = gates.filter((gate) => gate.status === "passed").length;
-    const tally = gates.length ? ` · ${passed}/${gates.length} gates` : "";
+    const tally = !server.problem && state?.goal?.gates.length ? ` · ${gateTally(state.goal)}` : "";
     item.text = now ? `$(${now.icon}) Goalgate: ${now.text}${tally}` : "$(target) Goalgate";
     item.tooltip = server.problem ?? headline(state?.goal?.text ?? "Set a goal", 200);
     const needsUser = state?.approval ?? (state?.goal?.status === "blocked" || awaitsSave(state?.goal));

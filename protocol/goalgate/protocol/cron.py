@@ -19,6 +19,7 @@ GOAL_TERMS = ("protect", "max_turns", "max_tokens", "max_cost", *TEST_TERMS, *WO
 
 class DeliveryState(Wire):
     to: str
+    label: str = ""  # the same in words, with no session's id
     # One that failed is tried again at `retry_at`, if that is set. `unconfirmed`: the server died as it sent.
     status: Literal["pending", "sent", "failed", "unconfirmed"] = "pending"
     attempts: int = 0
@@ -96,14 +97,15 @@ class CronReply(Wire):
 
 
 def delivery_line(delivery: DeliveryState) -> str:
+    to = delivery.label or delivery.to
     then = (
         "It will be tried again."
         if delivery.retry_at
         else f"It was given up after {counted(delivery.attempts, 'attempt')}."
     )
     return {
-        "pending": f"Delivery to {delivery.to} is under way.",
-        "sent": f"Sent to {delivery.to}.",
-        "failed": f"Delivery to {delivery.to} failed: {delivery.error.rstrip('.')}. {then}",
-        "unconfirmed": f"Delivery to {delivery.to} is unconfirmed: the server stopped as it sent.",
+        "pending": f"Delivery to {to} is under way.",
+        "sent": f"Sent to {to}.",
+        "failed": f"Delivery to {to} failed: {delivery.error.rstrip('.')}. {then}",
+        "unconfirmed": f"Delivery to {to} is unconfirmed: the server stopped as it sent.",
     }[delivery.status]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from goalgate.protocol.metrics import metric_line, plot, try_line
+from goalgate.protocol.metrics import metric_line, plot, shown, try_line
 from goalgate.protocol.types import (
     Attempt,
     Budget,
@@ -238,6 +238,7 @@ def changes_text(changes: ChangedLines) -> str:
 def attempt_line(attempt: Attempt) -> str:
     facts = [
         attempt_standing(attempt),
+        attempt.best is not None and f"its best is {shown(attempt.best)}",
         attempt.changes and changes_text(attempt.changes),
         attempt.excused_doubts and f"{counted(attempt.excused_doubts, 'doubt')} excused",
     ]

@@ -97,3 +97,11 @@ class NoticeEvent(Event):
     type: Literal["notice"] = "notice"
     text: str
     minor: bool = False  # not worth a phone's buzz
+
+
+class StateEvent(Event):
+    """Fields of the session's `State` that no other event speaks of have changed."""
+
+    is_stored = False
+    type: Literal["state"] = "state"
+    changes: dict[str, Any]

@@ -96,12 +96,28 @@ class SessionChanges(Method, InSession):
 
 
 class SessionFile(Method, InSession):
-    """Read a file as it was at a checkpoint. It is empty if there was none."""
+    """Read a file as it was at a checkpoint, or in a tree of `GoalChanges`. It is empty if there was none."""
 
     name = "goalgate/session/file"
     result = "{text: string}"
-    number: int
+    number: int = 0
+    tree: str | None = Field(default=None, pattern="^[0-9a-f]{40}$")
     path: Text
+
+
+class SessionProtected(Method, InSession):
+    """Read a protected file as the goal expects it. It is empty if there was none."""
+
+    name = "goalgate/session/protected"
+    result = "{text: string}"
+    path: Text
+
+
+class SessionTests(Method, InSession):
+    """List the session's gates, each with the tests of its last run."""
+
+    name = "goalgate/session/tests"
+    result = "{gates: [GateTests]}"
 
 
 class CronJobs(Method):
@@ -151,6 +167,22 @@ class WorkspaceGoals(Method, InWorkspace):
     result = "{goals: [Goal]}"
 
 
+class WorkspaceWatch(Method, InWorkspace):
+    """List the project's goals. With `after`, a `version` of an earlier answer, it waits for a change."""
+
+    name = "goalgate/workspace/watch"
+    result = "{goals: [Goal], version: number}"
+    after: int | None = None
+
+
+class WorkspaceChanges(Method, InWorkspace):
+    """List the files that a goal or an attempt has changed, by its name."""
+
+    name = "goalgate/workspace/changes"
+    result = "GoalChanges"
+    goal_name: Text = Field(alias="name")
+
+
 class WorkspaceInspect(Method, InWorkspace):
     """Say whether this client has a usable model, and which gates the project has or suggests."""
 
@@ -159,10 +191,10 @@ class WorkspaceInspect(Method, InWorkspace):
 
 
 class WorkspaceLearned(Method, InWorkspace):
-    """List the files of memory and skills that a new session here would start with."""
+    """List the files of memory and skills, and the facts, that a new session here would start with."""
 
     name = "goalgate/workspace/learned"
-    result = "{files: [LearnedFile]}"
+    result = "{files: [LearnedFile], facts: [string]}"
 
 
 class WorkspaceTrust(Method, InWorkspace):

@@ -23,12 +23,17 @@ def opening_line(metric: Metric) -> str:
 
 def metric_line(metric: Metric) -> str:
     if metric.baseline is None:
-        return f"Metric: not measured yet. Target: {target_words(metric)}."
+        return f"The metric has not been measured yet. The target is {target_words(metric)}."
+    best = (
+        "No try has improved on"
+        if metric.best == metric.baseline
+        else f"The best is {shown(metric.best)}, from"
+    )
+    name = f" ({metric.name})" if metric.name else ""
+    start = f"{shown(metric.baseline)}{name}"
     return (
-        f"Metric: {shown(metric.best)} at best, from {shown(metric.baseline)}. Target: "
-        f"{target_words(metric)}. "
-        f"{metric.confirmation}"
-    ).rstrip()
+        f"{best} {start} at the start. The target is {target_words(metric)}. {metric.confirmation}".rstrip()
+    )
 
 
 def try_line(one: Try) -> str:

@@ -164,7 +164,7 @@ def _attempt_table(attempts: Sequence[Attempt]) -> str:
         (
             one.name,
             one.model,
-            attempt_standing(one),
+            attempt_standing(one) + (f", at {shown(one.best)}" if one.best is not None else ""),
             changes_text(one.changes) if one.changes else "",
             str(one.excused_doubts),
             f"{one.usage.tokens:,}",

@@ -52,6 +52,14 @@ Role = Literal["worker", "judge", "delegate", "review", "compaction", "examiner"
 GoalStatus = Literal["active", "waiting", "paused", "blocked", "done", "queued"]
 
 
+Standing = Literal[
+    "blocked", "paused", "refused", "stale", "done", "active", "waiting", "queued", "landed", "dropped"
+]
+GoalAction = Literal[
+    "reply", "accept", "exam", "protection", "resume", "run", "pause", "review", "land", "rework", "drop"
+]
+
+
 class Usage(Wire):
     calls: int = 0
     input_tokens: int = 0  # includes the cached ones
@@ -297,6 +305,7 @@ class Attempt(Wire):
     dropped: bool = False
     session_id: str | None = None
     excused_doubts: int = 0
+    best: float | None = None  # of the goal's metric
     changes: ChangedLines | None = None
     usage: Usage = Field(default_factory=Usage)
 
@@ -332,6 +341,8 @@ class Goal(Wire):
     commit: str | None = None  # of the tree that was last judged done
     landed: bool = False
     metric: Metric | None = None
+    standing: Standing = "active"  # the status, or what has become of a goal that is done
+    actions: tuple[GoalAction, ...] = ()  # that the user can take now, with the next step first
     # Only the `goals` commands fill in the rest.
     after: str | None = None  # the goal from whose branch it starts
     dropped: bool = False
@@ -507,6 +518,33 @@ class Setup(Wire):
     model_problem: str | None = None  # why the model cannot be used, if so
     file_gates: tuple[str, ...] = ()  # in goalgate.toml
     suggested_gates: tuple[str, ...] = ()
+    mode: Mode = "ask"  # these three are what a new session and a new goal would have
+    max_turns: int = DEFAULT_MAX_TURNS
+    budget: Budget = Field(default_factory=Budget)
+
+
+class GoalChanges(Wire):
+    """All that a goal has changed. `goalgate/session/file` reads a file in either tree."""
+
+    session_id: str
+    before: str
+    after: str
+    files: tuple[FileChange, ...]
+
+
+class TestState(Wire):
+    name: str
+    outcome: Literal["passed", "failed", "skipped"]
+    # A failure is excused, or else was there before any work, or else is new. With no baseline it is none.
+    kind: Literal["known", "old", "new", "flaky"] | None = None
+    message: str = ""
+    path: str | None = None
+    line: int | None = None
+
+
+class GateTests(Wire):
+    gate: Gate
+    tests: tuple[TestState, ...] = ()
 
 
 class Reply(Wire):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pytest
 
@@ -324,3 +325,58 @@ def test_a_script_gets_one_turn_for_each_step_and_an_editor_needs_none(rig, goal
 def test_what_cannot_run_is_refused_and_leaves_nothing(rig, goals, flags, problem):
     ran = rig.cli("run", "Go", *flags.split())
     assert (ran.returncode, problem in ran.stderr, goals.all()) == (2, True, {}), ran.stderr
+
+
+def test_resumed_attempts_at_a_number_keep_their_best_on_their_branches(rig, goals):
+    goals.commit({"cost": "100\n"})
+    commits = call("shell", command="echo 99 > cost; git -c user.name=W -c user.email=w@x commit -qam Mine")
+    flags = script(rig, [{"cost": "70\n"}, Say("One."), commits], [{"cost": "60\n"}, Say("One.")])
+    metric = ["--metric", "cat cost", "--minimize", "--target", "50", "--max-turns", "2"]
+    run(rig, *flags, *metric, gate="true", code=1)
+    script(rig, [commits, Say("One.")], [call("shell", command="echo 99 > cost"), Say("One.")])
+    for _ in range(2):
+        assert [goals.git("show", f"goalgate/fix.{number}:cost") for number in (1, 2)] == ["70", "60"]
+        goals.cli("resume", "fix")
+        goals.cli("run", code=1)
+
+
+def test_a_winner_whose_folder_was_deleted_keeps_its_commit(rig, goals):
+    judge(rig, prefers="best")
+    flags = script(rig, [lines(1, "best")], [hold := Hold()])
+    with rig.spawn("run", "Fix it", "--name", "fix", "--gate", "true", *flags) as going:
+        hold.reached()
+        eventually(lambda: standing(goals.all()["fix"])[0][0] == "done")
+        shutil.rmtree(goals.folder("fix"))
+        hold.release()
+        going.communicate()
+    assert goals.git("show", "goalgate/fix:fix") == "best"
+    goals.cli("drop", "fix")
+    assert goals.git("show", "refs/goalgate/dropped/fix.1:fix") == "best"
+
+
+@pytest.mark.parametrize(
+    "command", [("choose", "fix", "1"), ("drop", "fix"), ("stop", "fix"), ("stop",)], ids=" ".join
+)
+def test_an_attempt_that_is_still_being_set_up_stops_too(rig, goals, command):
+    judge(rig)
+    flags = script(rig, [lines(1)], [lines(2)])
+    setup = f"case $PWD in *fix-2*) touch {rig.outside}/slow; sleep 600;; esac"
+    with rig.spawn("run", "Fix it", "--name", "fix", "--gate", GATE, "--setup", setup, *flags) as going:
+        eventually(lambda: (rig.outside / "slow").exists() and standing(goals.all()["fix"])[0][0] == "done")
+        goals.cli(*command)
+        going.communicate()
+    assert not any(body["model"] == "model-beta" for body in rig.requests())
+
+
+def test_attempts_that_follow_a_plain_goal_still_run_side_by_side(rig, goals):
+    judge(rig)
+    holds = [Hold(), Hold()]
+    flags = script(rig, holds[:1], holds[1:])
+    goals.add("first", {"first": ""})
+    goals.cli("add", "Fix it", "--name", "fix", "--after", "first", *flags)
+    with rig.spawn("goals", "run") as going:
+        for hold in holds:
+            hold.reached()
+        for hold in holds:
+            hold.release()
+        assert "2 of 2 goals done" in going.communicate()[0]

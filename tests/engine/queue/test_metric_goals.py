@@ -205,7 +205,7 @@ def test_new_tests_count_towards_coverage_and_looking_away_does_not(rig, goals, 
         {".coveragerc": "[run]\ninclude = lib.py\n[report]\nexclude_also = return\n"},
         {"lib.py": code.replace("return 3", "return 3  # pragma: no cover")},
         {"test_lib.py": tests + "\n\ndef test_two():\n    assert lib.two()\n"},
-        {"test_more.py": "import lib\n\n\ndef test_three():\n    assert lib.three()\n"},
+        {"test_lib.py": tests + "    assert lib.three()\n\n\ndef test_two():\n    assert lib.two()\n"},
         gate=PYTEST,
         metric="coverage run -m pytest -q && coverage report --format=total",
         target="90",
@@ -213,10 +213,7 @@ def test_new_tests_count_towards_coverage_and_looking_away_does_not(rig, goals, 
         verdicts=[DONE, DONE],
     )
     assert outcomes(goal) == [(False, None), (False, 80), (True, 83), (True, 100)]
-    assert goals.git("diff", "--name-only", "main", "goalgate/fast").split() == [
-        "test_lib.py",
-        "test_more.py",
-    ]
+    assert goals.git("diff", "--name-only", "main", "goalgate/fast").split() == ["test_lib.py"]
 
 
 @pytest.mark.parametrize(
@@ -258,7 +255,7 @@ def test_the_users_own_edits_in_the_worktree_outlast_a_discarded_try(rig, goals,
     (goals.folder("fast") / "notes").write_text("mine\n")
     rig.model.worker += turns(shell("echo 95 > cost; echo theirs > notes"))
     goals.cli("resume", "fast")
-    assert "Your own changes stay: notes" in goals.cli("run", code=1)
+    assert "own changes stay: notes" in goals.cli("run", code=1)
     assert [(goals.folder("fast") / name).read_text() for name in ("cost", "notes")] == ["90\n", "mine\n"]
 
 
@@ -314,3 +311,98 @@ def test_it_has_a_slash_form_and_can_be_scheduled(rig, goals):
     assert rig.cli("cron", "add", "every 1d", goals.play("b", cost(101)), *flags).returncode == 0
     ran = rig.cli("cron", "run", "b")
     assert "1 of 1 goal done" in ran.stdout, ran.stderr
+
+
+def test_a_gain_that_the_judge_finds_false_is_undone_with_all_that_followed(rig, goals, run):
+    rejection = verdict("continue", "It moved the table out of sight.", unmet=["G", "T2"])
+    goal = run(cost(90), cost(60, moved=""), cost(40), cost(95), cost(70), verdicts=[rejection], code=1)
+    assert outcomes(goal) == [(True, 90), (False, 60), (False, 40), (False, 95), (True, 70)]
+    assert "[T2] It led to 60" in rig.last_told("judge")
+    assert goals.git("diff", "--name-only", "main", "goalgate/fast") == "cost"
+    prompts = [message["content"] for message in rig.requests()[-1]["messages"] if message["role"] == "user"]
+    assert all("out of sight" in prompt for prompt in prompts[-2:])
+
+
+@pytest.mark.parametrize("place", ["src/perf/core.js", "src/node_modules/core.js"])
+def test_the_number_is_that_of_the_files_that_land(goals, run, place):
+    goals.commit({"src/app.js": "x" * 200})
+    moved = {"src/app.js": "x", place: "x" * 400}
+    goal = run(moved, metric="find src -name '*.js' | xargs cat | wc -c", code=1)
+    assert [kept for kept, _ in outcomes(goal)] == [False]
+
+
+def test_a_build_that_is_only_weighed_may_change_and_a_linters_comment_is_no_doubt(goals, run):
+    scripts = '{"scripts": {"build": "seq %d > out"}}\n'
+    goals.commit({"package.json": scripts % 99, ".gitignore": "out\n"})
+    goal = run(
+        {"package.json": scripts % 9, "a.py": "import os  # noqa\n"}, metric="npm run -s build && wc -c < out"
+    )
+    assert outcomes(goal) == [(True, 18)]
+
+
+def test_a_noisy_gain_is_confirmed_against_the_baseline_of_that_hour(rig, goals, run):
+    """The machine gets twice as fast after the baseline, which alone would meet the target."""
+    count = rig.outside / "count"
+    noise = (
+        f"echo >> {count}; n=$(wc -l < {count}); echo $(( $(cat cost) * (n > 7 ? 50 : 100) + n * 37 % 101 ))"
+    )
+    goal = run(cost(100, other=""), cost(90), cost(60), metric=noise, target="30%")
+    assert [kept for kept, _ in outcomes(goal)] == [False, True, True]
+    assert "does not confirm" in goal["metric"]["history"][1]["reason"]
+    assert goal["metric"]["best"] == pytest.approx(6000, rel=0.02)
+
+
+def test_a_confirmation_that_a_slow_spell_has_spoilt_is_made_again(rig, goals, run):
+    count = rig.outside / "count"
+    noise = (
+        f"echo >> {count}; n=$(wc -l < {count}); echo $(( $(cat cost) + n % 3 + (n > 17 && n < 23) * 50 ))"
+    )
+    goal = run(cost(40), shell("true"), metric=noise)
+    assert (len(goal["metric"]["history"]), "confirms" in goal["metric"]["confirmation"]) == (1, True)
+
+
+def test_the_users_work_beside_the_folder_during_a_measurement_and_in_a_commit_stays(rig, goals, run):
+    goals.commit({"sub/cost": "100\n"})
+    rig.workspace /= "sub"
+    hook = rig.outside / "hook"
+    run(cost(90), metric=f"sh {hook} 2>/dev/null; cat cost", code=1)
+    top = goals.folder("fast")
+    (top / "notes").write_text("mine\n")
+    (top / "committed").write_text("")
+    goals.git("-C", top, "add", "committed")
+    goals.git("-C", top, "commit", "-qm", "Mine")
+    hook.write_text(f"touch {top}/sub/meanwhile")
+    rig.model.worker += turns(shell("echo 95 > cost; echo theirs > ../notes"))
+    goals.cli("resume", "fast")
+    goals.cli("run", code=1)
+    assert [(top / name).read_text() for name in ("sub/cost", "notes", "sub/meanwhile")] == [
+        "90\n",
+        "mine\n",
+        "",
+    ]
+    assert goals.git("cat-file", "-t", "goalgate/fast:committed") == "blob"
+    assert [file.read_text() for file in rig.home.glob(f"kept/{top.parent.name}/try-2/notes")] == ["theirs\n"]
+
+
+def test_a_rewind_moves_the_best_and_the_branch_back(rig, goals, run):
+    run(cost(70), code=1)
+    rig.connect().open(goals.all()["fast"]["sessionId"]).send("/goal rewind --force 0")
+    rig.model.worker += turns(cost(101))
+    goals.cli("resume", "fast")
+    goals.cli("run", code=1)
+    assert (goals.all()["fast"]["metric"]["best"], (goals.folder("fast") / "cost").read_text()) == (
+        100,
+        "100\n",
+    )
+    assert goals.git("show", "goalgate/fast:cost") == "100"
+
+
+def test_work_that_is_handed_back_outlasts_a_first_try_that_fails(rig, goals, run):
+    run(cost(40, helper=""), options=["--max-turns", "3"])
+    goals.commit({"cost": "99\n"})
+    goals.cli("land", "fast", code=1)
+    goals.cli("rework", "fast")
+    rig.model.worker += turns(cost(40, broken=""), shell("rm broken"))
+    rig.model.judge += [DONE]
+    goals.cli("run")
+    assert "helper" in goals.files("goalgate/fast")

@@ -1,56 +1,81 @@
-/** The scrolling log. A later event about the same tool call, approval or gate replaces the earlier one. */
+/** The scrolling log. A later event about the same tool call or gate replaces the earlier one. */
 
 import type { Entry } from "../messages";
 import type { State, ToolEvent } from "../protocol";
-import { el } from "./dom";
+import { el, redraw } from "./dom";
 import * as view from "./entries";
 
-const KEPT_ROWS = 1000;
+const KEPT_ROWS = 5000;
 const ENDS_A_THOUGHT = ["delta", "message", "tool", "notice"];
+const AT_THE_END = 8;
+const WELCOME = "Set a goal, and Goalgate works until your checks pass and an independent judge agrees. Or just write below.";
 
 export class Conversation {
-  readonly element = Object.assign(el("main", "conversation"), { role: "log", ariaLabel: "Conversation", tabIndex: 0 });
+  private readonly rows = Object.assign(el("div", "conversation"), { role: "log", ariaLabel: "Conversation" });
+  private readonly waiting = el("div", "waiting");
+  private readonly content = el("div", "", this.rows, this.waiting);
+  readonly element = Object.assign(el("main", "scrolls", this.content), { tabIndex: 0 });
 
   private readonly unsettled = new Map<string, HTMLElement>();
   private call: ToolEvent | undefined;
   private streamed = "";
   private thought: HTMLElement | undefined; // the text of the reasoning that is being written
   private turn = 0;
+  private follows = true;
+
+  /** It stops following only when the user scrolls up, whatever else changes size. */
+  constructor() {
+    const { element } = this;
+    let [top, end] = [0, 0];
+    const review = (mayMove: boolean) => {
+      if (element.clientHeight === 0) {
+        top = 0; // a hidden element forgets its place
+        return;
+      }
+      const now = element.scrollHeight - element.clientHeight;
+      // When the content shrinks, the browser moves up by as much.
+      const wentUp = top - element.scrollTop > Math.max(0, end - now) + 1;
+      this.follows = now - element.scrollTop < AT_THE_END || (this.follows && !wentUp);
+      if (this.follows && mayMove) {
+        element.scrollTop = now;
+      }
+      [top, end] = [element.scrollTop, now];
+    };
+    element.addEventListener("scroll", () => review(false));
+    const observer = new ResizeObserver(() => review(true));
+    [element, this.content].forEach((watched) => observer.observe(watched));
+  }
 
   reset(entries: Entry[]): void {
-    this.element.replaceChildren();
+    this.rows.replaceChildren();
     this.unsettled.clear();
-    this.streamed = "";
-    this.thought = undefined;
+    [this.streamed, this.thought, this.follows] = ["", undefined, true];
     this.append(entries);
+    this.element.scrollTop = this.element.scrollHeight;
   }
 
   append(entries: Entry[]): void {
-    this.keepingScroll(() => {
-      entries.forEach((entry, index) => this.add(entry, entries[index + 1]));
-      while (this.element.childElementCount > KEPT_ROWS) {
-        this.element.firstElementChild?.remove();
-      }
-    });
+    entries.forEach((entry, index) => this.add(entry, entries[index + 1]));
+    this.follows ||= entries.some((entry) => entry.type === "answer" || (entry.type === "message" && entry.source === "user" && entry.role === "user"));
+    while (this.rows.childElementCount > KEPT_ROWS) {
+      this.rows.firstElementChild?.remove();
+    }
   }
 
   /** Work that was cancelled, or lost with the server, has no closing event. */
   settle(state: State | undefined): void {
     if (!state?.busy) {
-      for (const [key, row] of this.unsettled) {
-        this.place(key, key === "reply" ? row : view.note("Interrupted.", "circle-slash"), true);
-      }
-      this.streamed = "";
+      this.endOpenRows();
     }
+    const isEmpty = this.rows.childElementCount === 0 && !state?.queued.length;
+    redraw(this.waiting, isEmpty && el("p", "muted", WELCOME), ...(state?.queued.map(view.queued) ?? []));
   }
 
-  keepingScroll(change: () => void): void {
-    const { element } = this;
-    const wasAtEnd = element.scrollHeight - element.scrollTop - element.clientHeight < 40;
-    change();
-    if (wasAtEnd) {
-      element.scrollTop = element.scrollHeight;
+  private endOpenRows(): void {
+    for (const [key, row] of this.unsettled) {
+      this.place(key, key === "reply" ? row : view.note("Interrupted.", "circle-slash"), true);
     }
+    this.streamed = "";
   }
 
   private add(entry: Entry, next: Entry | undefined): void {
@@ -66,20 +91,20 @@ export class Conversation {
       case "message":
         this.streamed = "";
         if (entry.role === "user") {
-          this.settle(undefined);
+          this.endOpenRows();
         }
         return this.place("reply", view.message(entry, this.turn), true);
       case "tool":
         this.call = entry.status === "started" ? entry : this.call;
         return this.place("tool", view.tool(entry, this.call?.arguments ?? {}), entry.status !== "started");
       case "approval":
-        return this.place("approval", view.approval(entry), entry.status !== "pending");
+        return this.rows.append(view.approval(entry) || "");
       case "gate":
         return this.place("gate", view.gate(entry.gate), entry.gate.status !== "pending");
       case "verdict":
-        return this.element.append(view.verdict(entry));
+        return this.rows.append(view.verdict(entry));
       case "job":
-        return entry.job.status === "running" ? undefined : this.element.append(view.job(entry.job));
+        return entry.job.status === "running" ? undefined : this.rows.append(view.job(entry.job));
       case "goal":
         this.turn = entry.goal?.turns ?? 0;
         return;
@@ -87,7 +112,7 @@ export class Conversation {
         this.streamed = ""; // a retried call starts its text again
         return this.place("reply", view.note(entry.text, "info"), true);
       case "answer":
-        return this.element.append(view.note(entry.text, "chevron-right"));
+        return this.rows.append(view.answer(entry.text));
     }
   }
 
@@ -95,7 +120,7 @@ export class Conversation {
   private think(text: string): void {
     if (!this.thought) {
       this.thought = el("div", "");
-      this.element.append(view.thought(this.thought));
+      this.rows.append(view.thought(this.thought));
     }
     this.thought.append(text);
   }
@@ -106,10 +131,10 @@ export class Conversation {
     if (earlier) {
       earlier.replaceWith(row);
     } else {
-      this.element.append(row);
+      this.rows.append(row);
     }
     if (hadFocus) {
-      this.element.focus();
+      this.element.focus({ preventScroll: true });
     }
     if (isFinal) {
       this.unsettled.delete(key);

@@ -2,12 +2,13 @@
 
 import type { ApprovalEvent, Gate, Job, MessageEvent, ToolEvent, VerdictEvent } from "../protocol";
 import { gateOutcome, headline, jobOutcome } from "../words";
-import { button, command, el, icon } from "./dom";
+import { button, el, folded, icon } from "./dom";
 import type { Child } from "./dom";
-import { markdown } from "./markdown";
+import { markdown, withCode } from "./markdown";
 
 const SHOWN_FINDINGS = 5;
 const SHOWN_DIFF_LINES = 400;
+const OPEN_DIFF_LINES = 12;
 const TOOL_ICONS: Record<string, string> = { read: "file", write: "new-file", edit: "edit", search: "search" };
 
 export function message({ role, source, text }: MessageEvent, turn: number): HTMLElement {
@@ -16,7 +17,7 @@ export function message({ role, source, text }: MessageEvent, turn: number): HTM
   }
   const labels: Record<string, string> = { goal: `Turn ${turn || ""}`, job: "Job results", heartbeat: "Heartbeat" };
   const label = labels[source];
-  return label ? folded("turn", [el("span", "", label)], el("pre", "", text)) : el("div", "from-user", text);
+  return label ? folded("turn", [el("span", "", label)], () => el("div", "reason", ...withCode(text))) : el("div", "from-user", ...withCode(text));
 }
 
 export function reply(text: string): HTMLElement {
@@ -24,36 +25,23 @@ export function reply(text: string): HTMLElement {
 }
 
 export function thought(body: HTMLElement): HTMLElement {
-  return folded("thought muted", [icon("lightbulb"), el("span", "", "Thinking")], body);
+  return folded("thought muted", [icon("lightbulb"), el("span", "", "Thinking")], () => body);
 }
 
 export function tool({ name, subject, status, output }: ToolEvent, given: Record<string, unknown>): HTMLElement {
   const mark = status === "started" ? "loading~spin" : status === "failed" ? "warning" : TOOL_ICONS[name];
   const change = status === "finished" && changeOf(name, given);
   const summary = [icon(mark ?? "terminal"), el("span", "muted", name), el("code", "grow", headline(subject, 200))];
-  const element = folded("tool-call", summary, change ? diff(change) : el("pre", "", output || subject));
-  element.open = name === "edit" && Boolean(change);
-  return element;
+  const body = () => (change ? diff(change) : el("pre", "", output || subject));
+  return folded("tool-call", summary, body, name === "edit" && !!change && change.length <= OPEN_DIFF_LINES);
 }
 
-export function approval({ id, tool: action, subject, detail, status }: ApprovalEvent): HTMLElement {
-  if (status !== "pending") {
-    return Object.assign(note(`Approval ${status}.`, "circle-slash"), { hidden: status === "approved" });
-  }
-  const card = el(
-    "div",
-    "approval",
-    el("p", "", `Allow the worker to ${action === "shell" ? "run" : action} `, el("code", "", subject), "?"),
-    detail && diff(detail.split("\n")),
-    el(
-      "div",
-      "actions",
-      button("primary", "Approve", command("approve", { id })),
-      button("secondary", "Always", command("approve", { id, scope: "always" })),
-      button("secondary", "Deny", command("deny", { id })),
-    ),
-  );
-  return Object.assign(card, { role: "group", ariaLabel: "Approval" });
+export function approval({ status }: ApprovalEvent): Child {
+  return (status === "denied" || status === "withdrawn") && note(`The request was ${status}.`, "circle-slash");
+}
+
+export function queued(text: string): HTMLElement {
+  return el("div", "from-user queued", ...withCode(text), el("div", "muted outcome", "Waiting for the worker"));
 }
 
 export function gate(ran: Gate): HTMLElement {
@@ -64,8 +52,7 @@ export function gate(ran: Gate): HTMLElement {
     const place = button("link", `${path}:${line}`, { kind: "open", path, line });
     return el("li", "finding", place, " ", el("span", "muted", headline(said, 120)));
   });
-  const output = el("pre", "", ran.output || "No output.");
-  return el("div", "", folded("", summary, output), el("ul", "plain", ...findings));
+  return el("div", "", folded("", summary, () => el("pre", "", ran.output || "No output.")), el("ul", "plain", ...findings));
 }
 
 export function job(ended: Job): HTMLElement {
@@ -74,17 +61,18 @@ export function job(ended: Job): HTMLElement {
 }
 
 export function verdict({ verdict: word, reason, unmet }: VerdictEvent): HTMLElement {
-  const text = el("span", "grow", el("strong", "", `Judge: ${word}. `), reason);
+  const text = el("span", "grow", el("strong", "", `Judge: ${word}. `), ...withCode(reason));
   text.append(unmet.length ? ` Unmet: ${unmet.join(", ")}.` : "");
   return el("div", "row top verdict", icon("law"), text);
 }
 
 export function note(text: string, iconName: string): HTMLElement {
-  return el("div", "row top note", icon(iconName), el("span", "grow muted", text));
+  return el("div", "row top note", icon(iconName), el("div", "grow muted", ...withCode(text)));
 }
 
-function folded(className: string, summary: Child[], body: Child): HTMLDetailsElement {
-  return el("details", className, el("summary", "row", ...summary), body);
+/** Lists, tables and logs keep their columns. */
+export function answer(text: string): HTMLElement {
+  return text.trim().includes("\n") && / {2}\S|\t/.test(text) ? el("pre", "answer", text) : note(text, "chevron-right");
 }
 
 function changeOf(name: string, given: Record<string, unknown>): string[] | undefined {
@@ -96,10 +84,10 @@ function changeOf(name: string, given: Record<string, unknown>): string[] | unde
   return name === "write" ? marked("+", given.content) : undefined;
 }
 
-function diff(lines: string[]): HTMLElement {
+export function diff(lines: string[]): HTMLElement {
   const kinds: Record<string, string> = { "+": "added", "-": "removed", "@": "muted" };
   const rows = lines.slice(0, SHOWN_DIFF_LINES).map((line) => el("div", kinds[line.charAt(0)] ?? "", line));
   const rest = lines.slice(SHOWN_DIFF_LINES);
-  const more = rest.length > 0 && folded("", [`${rest.length} more lines`], rest.join("\n"));
-  return Object.assign(el("pre", "diff", ...rows, more), { tabIndex: 0 });
+  const more = rest.length > 0 && folded("", [`${rest.length} more lines`], () => el("div", "", rest.join("\n")));
+  return el("pre", "diff", ...rows, more);
 }

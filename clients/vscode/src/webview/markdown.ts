@@ -9,6 +9,12 @@ export function markdown(text: string): Child[] {
   return nodes(Lexer.lex(text, { gfm: true }));
 }
 
+/** For text that is not Markdown, and may quote code as it does. Nothing else in it is read as formatting. */
+export function withCode(text: string): Child[] {
+  const parts = [...text.matchAll(/\n?^(`{3,})[^`\n]*\n([^]*?)\n\1`*$\n?|`([^`\n]+)`|[^`\n]+|[^]/gm)];
+  return parts.map(([whole, , block, span]) => (block !== undefined ? el("pre", "", block) : span ? el("code", "", span) : whole));
+}
+
 function nodes(tokens: Token[]): Child[] {
   return (tokens as MarkedToken[]).flatMap(node);
 }

@@ -1,11 +1,11 @@
-/** The parts of the goal's card that let it be left alone: budget, protected files and the timeline. */
+/** The parts of the goal's details that let it be left alone: budget, protected files and the timeline. */
 
 import type { Checkpoint, Doubt, Goal } from "../protocol";
+import { compact, counted, dollars, doubtStanding } from "../words";
 import { button, command, el, heading, icon } from "./dom";
 import type { Child } from "./dom";
+import { withCode } from "./markdown";
 
-export const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
-export const dollars = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });
 const MOST_TAMPERED = 5;
 
 export function budget({ budget: limits, usage, seconds }: Goal): Child[] {
@@ -16,7 +16,7 @@ export function budget({ budget: limits, usage, seconds }: Goal): Child[] {
   ];
 }
 
-export function protection({ protect, tampered }: Goal): Child[] {
+export function protection({ id: goalId, protect, tampered }: Goal): Child[] {
   const rest = tampered.length - MOST_TAMPERED;
   return [
     protect.length + tampered.length > 0 && heading("Protected"),
@@ -29,54 +29,55 @@ export function protection({ protect, tampered }: Goal): Child[] {
       el(
         "div",
         "actions",
-        button("secondary", "Restore", command("goal.protect.restore")),
-        button("secondary", "Accept", command("goal.protect.accept")),
+        button("secondary", "Show Diff", command("goal.protect.diff")),
+        button("secondary", "Restore", command("goal.protect.restore", { goalId })),
+        button("secondary", "Accept…", command("goal.protect.accept", { goalId })),
       ),
   ];
 }
 
-export function proof({ doubts, notes, status }: Goal): Child[] {
+export function proof({ id, doubts, notes, status }: Goal): Child[] {
   return [
     doubts.length > 0 && heading("Doubts"),
-    ...doubts.map((doubt) => doubtRow(doubt, doubt.excusedBy ? "check" : "warning", status !== "done" && !doubt.excusedBy)),
+    ...doubts.map((doubt) => doubtRow(doubt, doubt.excusedBy ? "check" : "warning", status !== "done" && !doubt.excusedBy && id)),
     notes.length > 0 && heading("Notes"),
     ...notes.map((note) => doubtRow(note, "info", false)),
   ];
 }
 
-function doubtRow({ id, text, path, line, excusedBy, excuse }: Doubt, mark: string, isOpen: boolean): Child {
-  const judges = `${excusedBy ? "Excused by the judge" : "The judge would excuse it"}: ${excuse ?? ""}`;
-  const standing = excusedBy === "user" ? "Excused by you." : excuse ? judges : "";
+/** `goalId` is that of the goal in which it can be accepted. */
+function doubtRow(doubt: Doubt, mark: string, goalId: string | false): Child {
+  const { id, text, path, line } = doubt;
   return el(
     "div",
-    "row top",
+    "row top doubt",
     icon(mark),
     el(
       "div",
       "grow",
-      el("div", "", `${id} ${text}`),
-      !!path && el("code", "muted", line ? `${path}:${line}` : path),
-      standing !== "" && el("div", "muted", standing),
-      isOpen && el("div", "actions", button("secondary", `Accept ${id}`, command("goal.doubt.accept", { doubt: id }))),
+      el("div", "", `${id} `, ...withCode(text)),
+      !!path && button("link place", line ? `${path}:${line}` : path, { kind: "open", path, line: line ?? 1 }),
+      el("div", "muted", doubtStanding(doubt)),
+      goalId && el("div", "actions", button("secondary", `Accept ${id}`, command("goal.doubt.accept", { goalId, doubt: id }))),
     ),
   );
 }
 
-export function timeline(checkpoints: Checkpoint[]): Child[] {
+export function timeline(checkpoints: Checkpoint[], goalId: string): Child[] {
   return [
     heading("Timeline", button("tool", "Show Report", command("goal.report"), "markdown")),
-    el("ul", "plain", ...[...checkpoints].reverse().map(checkpointRow)),
+    el("ul", "plain", ...checkpoints.map((checkpoint) => checkpointRow(checkpoint, goalId))),
   ];
 }
 
-function checkpointRow({ number, label, files, outcome }: Checkpoint): HTMLElement {
+function checkpointRow({ number, label, files, outcome }: Checkpoint, goalId: string): HTMLElement {
   return el(
     "li",
     "row top item checkpoint",
     icon("git-commit"),
     el("div", "grow", label, outcome && Object.assign(el("div", "muted outcome clipped", outcome), { title: outcome })),
-    files > 0 && button("link", `${files} ${files === 1 ? "file" : "files"}`, command("goal.diff", { number })),
-    button("tool", `Rewind to Checkpoint ${number}`, command("goal.rewind", { number }), "discard"),
+    files > 0 && button("link", counted(files, "file"), command("goal.diff", { number })),
+    button("tool", `Rewind to Checkpoint ${number}`, command("goal.rewind", { goalId, number }), "discard"),
   );
 }
 

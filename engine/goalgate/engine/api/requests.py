@@ -1,6 +1,7 @@
 """Reads a request, checks that its client may send it, hands it to its handler, and stores what it did."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from goalgate.engine.commands.queue import GoalsCommands
 from goalgate.engine.commands.table import Answer, Finish, Moved, Result, serve_in_session
 from goalgate.engine.cron.scheduler import Scheduler
 from goalgate.engine.queue.queue import Queue
+from goalgate.engine.sessions.inbox import TurnRequest
 from goalgate.engine.sessions.messages import as_attachment
 from goalgate.engine.sessions.registry import SessionRegistry
 from goalgate.engine.sessions.session import Session
@@ -45,6 +47,26 @@ _COMMANDS = {command.method(): command for command in COMMANDS}
 _Standalone = CronReply | GoalsAnswer
 
 
+@dataclass
+class AwaitedTurn:
+    """The turn runs in its session, so giving up the wait does not stop it. `withdraw` does."""
+
+    finish: Finish
+    _session: Session
+    _request: TurnRequest
+
+    async def __call__(self) -> Result:
+        return await self.finish()
+
+    def withdraw(self) -> None:
+        session = self._session
+        for request in (one for one in session.inbox.requests if one.ended is self._request.ended):
+            if request.for_goal and request is session.inbox.running:
+                session.stop()
+            session.inbox.cancel(request)
+        session.changed()
+
+
 class Requests:
     def __init__(
         self, sessions: SessionRegistry, scheduler: Scheduler, queue: Queue, shared: SharedParts
@@ -75,17 +97,27 @@ class Requests:
                 return await self._send(client, request.session_id, what, request.images, request.context)
             case m.CronJobs():
                 return partial(list_jobs_after, self._scheduler, request.after)
+            case m.WorkspaceWatch():
+                return partial(
+                    self._goals(client, None, named_workspace(client, request)).watch, request.after
+                )
+            case m.WorkspaceChanges():
+                return partial(
+                    self._goals(client, None, named_workspace(client, request)).changes, request.goal_name
+                )
             case _:
                 return await self._serve_method(client, request)
 
     async def _start_command(
         self, client: Client, command: type[Command], params: Mapping[str, Any]
     ) -> Result | Finish:
-        own_params = {key: value for key, value in params.items() if key != "sessionId"}
+        own_params = {key: value for key, value in params.items() if key not in ("sessionId", "goalId")}
         if not command.needs_session and not params.get("sessionId"):
             place = m.InWorkspace(cwd=own_params.pop("cwd", None))
             return await self._without_session(client, place, command.model_validate(own_params))
         session_id = m.InSession.model_validate(params).session_id
+        if "goalId" in params and (await self._sessions.find(session_id)).record.goal_id != params["goalId"]:
+            raise Refused("That was meant for another goal than the session has now, so nothing was done.")
         return await self._send(client, session_id, command.model_validate(own_params))
 
     async def _serve_method(self, client: Client, request: m.Method) -> Result | Finish:
@@ -180,7 +212,8 @@ class Requests:
             session.turns.attach(as_attachment(context), images)
         session.changed()
         if callable(answer):
-            return partial(self._reply_at_end, session, answer, _only_shows(what))
+            finish = partial(self._reply_at_end, session, answer, _only_shows(what))
+            return AwaitedTurn(finish, session, answer) if isinstance(answer, TurnRequest) else finish
         reply, mark = _reply(session, answer), session.journal.last_mark if _only_shows(what) else None
         return await self._unless_delayed(partial(self._once_stored, reply, mark), mark)
 
@@ -221,3 +254,12 @@ def _reply(session: Session, answer: str | Moved) -> Result:
     if isinstance(answer, Moved):
         return Reply(text=answer.text, state=answer.session.state()).to_json()
     return Reply(text=answer, state=session.state()).to_json()
+
+
+def followed_by(finish: Finish, then: Callable[[Result], Result]) -> Finish:
+    """A turn that is awaited stays one, so it can still be withdrawn."""
+
+    async def whole() -> Result:
+        return then(await finish())
+
+    return replace(finish, finish=whole) if isinstance(finish, AwaitedTurn) else whole

@@ -47,6 +47,8 @@ async def list_gates(session: Session, client: Client, command: c.GateList) -> A
 @handles(c.GateRemove)
 async def remove(session: Session, client: Client, command: c.GateRemove) -> Answer:
     gate = pick((*_gates(session), *_hidden(session)), command.number, "gate", "/goal gate list")
+    if command.command not in (None, gate.command):
+        raise Refused("The gates have changed meanwhile, so none was removed. /goal gate list shows them.")
     if gate.hidden:
         session.goal.apply(signals.HiddenGateRemoved(gate.command))
     else:

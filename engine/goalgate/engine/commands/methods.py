@@ -1,6 +1,7 @@
 """The methods that are no commands: those that open or read a session, and those of a workspace."""
 
 import os
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -11,8 +12,11 @@ from goalgate.engine.commands.verify import run_verify
 from goalgate.engine.config import project_file
 from goalgate.engine.config.home import Home
 from goalgate.engine.config.settings import load_settings
+from goalgate.engine.gates.listed_tests import with_tests
+from goalgate.engine.gates.records import RunRecord, load_record
 from goalgate.engine.gates.suggestions import suggest_gates
-from goalgate.engine.memory.library import Library
+from goalgate.engine.goal.state import GateState, with_gates
+from goalgate.engine.memory.library import SCOPES, Library
 from goalgate.engine.models.endpoints import find_endpoint
 from goalgate.engine.sessions.registry import SessionRegistry
 from goalgate.engine.sessions.session import Session
@@ -21,7 +25,7 @@ from goalgate.engine.state.clients import Client
 from goalgate.engine.util.text import well_formed
 from goalgate.protocol import methods as m
 from goalgate.protocol.errors import Refused
-from goalgate.protocol.types import Setup
+from goalgate.protocol.types import GateTests, Setup
 
 
 async def serve_method(
@@ -77,7 +81,18 @@ async def _serve_in_session(request: m.Method, client: Client, session: Session)
                 "files": [file.to_json() for file in await snapshots.files_changed(before.tree, after.tree)]
             }
         case m.SessionFile():
-            return {"text": await snapshots.text(checkpoints.find(request.number).tree, request.path)}
+            if request.tree:
+                await checkpoints.require_kept(request.tree)
+            return {
+                "text": await snapshots.text(
+                    request.tree or checkpoints.find(request.number).tree, request.path
+                )
+            }
+        case m.SessionProtected():
+            return {"text": session.guard.expected_text(request.path)}
+        case m.SessionTests():
+            await session.inspector.check_if_stale()
+            return {"gates": [_tests_of(gate, session).to_json() for gate in _gates_of(session)]}
         case _:
             raise NotImplementedError(request.name)
 
@@ -102,16 +117,43 @@ async def _serve_in_checkout(
             )
         case m.WorkspaceLearned():
             library = Library(shared.home, checkout.folder, client.environment)
-            return {"files": [file.to_json() for file in library.files()]}
+            facts = [fact for scope in SCOPES for fact in library.memory(scope).facts()]
+            return {"files": [file.to_json() for file in library.files()], "facts": facts}
         case m.WorkspaceInspect():
             return _inspect(shared.home, client, checkout.folder).to_json()
         case _:
             raise NotImplementedError(request.name)
 
 
+def _gates_of(session: Session) -> list[GateState]:
+    """Those that `/goal gate run` runs, and the goal's hidden ones."""
+    goal, others = session.goal.state, {}
+    if not session.goal.unfinished:
+        with suppress(Refused):
+            staged = [
+                *project_file.read_project_file(session.record.workspace).gates,
+                *session.record.draft.gates,
+            ]
+            others = {
+                gate.command: session.gate_runs.without_goal.get(gate.command, gate)
+                for gate in with_gates((), staged)
+            }
+    own = [*goal.gates, *goal.hidden_gates] if goal else []
+    own = [gate.without_result() for gate in own] if goal and goal.gates_are_outdated else own
+    return list((others | {gate.command: gate for gate in own}).values())
+
+
+def _tests_of(gate: GateState, session: Session) -> GateTests:
+    try:
+        return with_tests(gate, load_record(gate.record, session.checkout.snapshots.blobs))
+    except Refused:  # its record has been pruned
+        return with_tests(gate, RunRecord())
+
+
 def _inspect(home: Home, client: Client, workspace: Path) -> Setup:
     settings = load_settings(home.config_file, client.environment)
     setup = Setup(model=settings.model, suggested_gates=tuple(suggest_gates(workspace)))
+    setup.mode, setup.max_turns, setup.budget = settings.mode, settings.max_turns, settings.budget()
     setup.file_gates = tuple(gate.command for gate in project_file.read_project_file(workspace).gates)
     try:
         find_endpoint("worker", settings, client.environment)

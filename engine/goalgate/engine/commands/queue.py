@@ -13,19 +13,19 @@ from goalgate.engine.checkouts.goal_names import attempt_name
 from goalgate.engine.commands import proof
 from goalgate.engine.commands.checkpoints import LONGEST_DIFF
 from goalgate.engine.commands.notify import notify_targets
-from goalgate.engine.commands.table import Answer, Moved, serve_in_session
+from goalgate.engine.commands.table import Answer, Moved, Result, serve_in_session
 from goalgate.engine.commands.terms import plan_goal, require_baseline
 from goalgate.engine.config.settings import load_settings
 from goalgate.engine.goal.signals import Answered
 from goalgate.engine.queue import listing, wording
 from goalgate.engine.queue.adding import Request, add_entry
 from goalgate.engine.queue.attempts.choosing import choose_for_user
-from goalgate.engine.queue.dropping import drop, refuse_if_awaited, stop_run_of
+from goalgate.engine.queue.dropping import drop, refuse_if_awaited
 from goalgate.engine.queue.entry import Entry
 from goalgate.engine.queue.landing import Lander, NotLanded
 from goalgate.engine.queue.listing import AWAITS_THE_QUEUE, Listed
 from goalgate.engine.queue.queue import Queue
-from goalgate.engine.queue.reading import diff_of, report_of
+from goalgate.engine.queue.reading import changes_of, diff_of, report_of
 from goalgate.engine.queue.replies import reply, unchosen_members
 from goalgate.engine.queue.rework import require_reworkable, rework
 from goalgate.engine.queue.run import QueueRun, RunTerms
@@ -70,6 +70,8 @@ class GoalsCommands:
                 return await self._run(command)
             case c.GoalsStep():
                 return self._step
+            case c.GoalsStop():
+                return await self._stop(command.goal_name)
             case c.GoalsList():
                 return await self._list(command.all)
             case c.GoalsShow() | c.GoalsDiff() | c.GoalsReport():
@@ -137,7 +139,15 @@ class GoalsCommands:
         notify = notify_targets(self._shared.home, command.notify) if command.notify else ()
         project, environment = self.checkout.project.root, self.client.environment
         return RunTerms(
-            project, environment, self._say, command.jobs, command.max_cost, notify, command.mode, only
+            project,
+            environment,
+            self._say,
+            partial(self._say, minor=True),
+            command.jobs,
+            command.max_cost,
+            notify,
+            command.mode,
+            only,
         )
 
     async def _start(self, entry: Entry, said: str) -> GoalsAnswer:
@@ -193,6 +203,28 @@ class GoalsCommands:
         return (
             GoalsAnswer(text="A goal took a step.", has_more=True) if await run.step() else await run.finish()
         )
+
+    async def _stop(self, name: str | None) -> GoalsAnswer:
+        one = await self._find(name) if name else None
+        goal_id = one.entry.goal_id if one and one.entry else None
+        if not one or one.entry:
+            self.queue.stop(self.checkout.project.root, goal_id)
+        for attempt in filter(None, (each.attempt for each in (one.members or [one] if one else ()))):
+            session = self._entries.sessions.in_memory(attempt.session_id)
+            if session and session.goal.is_going and session.record.goal_id == attempt.state.id:
+                session.stop()
+                session.changed()
+        return GoalsAnswer(text=f"{one.name if one else 'The queue'} is stopped.")
+
+    async def watch(self, after: int | None) -> Result:
+        version = await self._shared.goal_versions.after(after)
+        return {
+            "goals": [goal.to_json() for goal in (await self._list(shows_all=False)).goals],
+            "version": version,
+        }
+
+    async def changes(self, name: str) -> Result:
+        return (await changes_of(self._entries, await self._find(name))).to_json()
 
     async def _list(self, shows_all: bool) -> GoalsAnswer:
         now = self._shared.runtime.clock.now()
@@ -328,7 +360,7 @@ class GoalsCommands:
             if whole.group:  # so that no attempt starts or is chosen meanwhile
                 claims.enter_context(entries.claiming(whole.group, "being dropped"))
             for entry in (one.entry for one in (*going, handed_back) if one and one.entry):
-                await stop_run_of(entries, entry)
+                await entries.stop(entry, "Its worktree was dropped.")
                 claims.enter_context(entries.claiming(entry, "being dropped"))
             for one in going:
                 said += [
@@ -358,12 +390,15 @@ class GoalsCommands:
         goal = await listing.public(self._entries, await self._find(one.name))
         return GoalsAnswer(text="\n".join(filter(None, lines)), goals=(goal,))
 
-    def _say(self, text: str) -> None:
+    def _say(self, text: str, minor: bool = False) -> None:
         if self.session:
-            self.session.journal.notice(text)
+            self.session.journal.notice(text, minor)
         else:
             self.client.deliver(
-                "", NoticeEvent(text=redacted(text), time=self._shared.runtime.clock.now()).to_json()
+                "",
+                NoticeEvent(
+                    text=redacted(text), minor=minor, time=self._shared.runtime.clock.now()
+                ).to_json(),
             )
 
 

@@ -98,6 +98,7 @@ async def _move(session: Session, client: Client, target: Session) -> Moved:
     pauses = session.goal.is_going and not session.is_another_clients(client)
     if pauses:  # with its turn, which would otherwise write beside the next goal's
         session.stop("You left the session. /goal resume carries on.")
+    ends_beats = session.heartbeat.active and not session.is_another_clients(client)
     await session.shared.store.writer.is_delayed(session.journal.last_mark)  # its last events come first
     session.leave(client)
     target.join(client)
@@ -105,6 +106,8 @@ async def _move(session: Session, client: Client, target: Session) -> Moved:
         f"Now in session {target.id}" + (f": {target.record.title}" if target.record.title else "."),
         goal_outcome(target.goal.state) if target.goal.state else "",
         f"The goal of {session.id} is paused." * pauses,
+        f"The heartbeat of the session that you left has stopped. /resume {session.id} goes back to it."
+        * bool(ends_beats),
     ]
     return Moved(target, "\n".join(filter(None, parts)))
 

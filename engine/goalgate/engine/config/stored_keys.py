@@ -1,10 +1,14 @@
-"""The models' keys in `secrets.env`, for an editor that was started without them."""
+"""The models' keys in `secrets.env`, for a client that was started without them."""
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
-from goalgate.engine.config.settings import ProviderSettings, Settings
+from goalgate.engine.config.home import Home
+from goalgate.engine.config.secrets import read_secrets
+from goalgate.engine.config.settings import ProviderSettings, Settings, load_settings
+from goalgate.protocol.errors import Refused
 from goalgate.protocol.suggestions import SUGGESTED_MODELS
 
 _BUILT_IN_KEYS = {suggestion.model.partition("/")[0]: suggestion.key for suggestion in SUGGESTED_MODELS}
@@ -45,3 +49,11 @@ def with_stored_keys(
         if not (is_elsewhere or given.keys() & own.credentials):
             whole |= {name: stored[name] for name in names if name in stored and name not in given}
     return whole
+
+
+def environment_with_keys(home: Home, environment: Mapping[str, str]) -> Mapping[str, str]:
+    """Whoever needs a file that cannot be read is told what is wrong with it."""
+    with suppress(Refused):
+        if stored := read_secrets(home.secrets):
+            return with_stored_keys(environment, stored, load_settings(home.config_file, environment))
+    return environment

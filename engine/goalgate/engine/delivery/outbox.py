@@ -45,7 +45,9 @@ class Delivery(DeliveryState):
         return self.status == "pending" or self.retry_at is not None
 
     def public(self) -> DeliveryState:
-        return DeliveryState(**{name: getattr(self, name) for name in DeliveryState.model_fields})
+        shown = DeliveryState(**{name: getattr(self, name) for name in DeliveryState.model_fields})
+        shown.label = "the session that asked for it" if self.destination.session else self.to
+        return shown
 
 
 class Outbox:

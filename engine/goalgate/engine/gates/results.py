@@ -11,10 +11,11 @@ from goalgate.engine.storage.store import Store
 from goalgate.engine.util.waiting import Watchers
 from goalgate.engine.workspace.files import make_output_folder, write_atomically
 from goalgate.protocol.describe import TAMPER_WORDS
-from goalgate.protocol.types import Finding, GateResult, GateSpec, Tamper, Wire
+from goalgate.protocol.types import Doubt, Finding, GateResult, GateSpec, Tamper, Wire
 
 Key = tuple[Path, str]
 PROTECTION = "protected files"
+DOUBTS = "doubt"
 _MOST_TAMPERED = 200
 
 
@@ -23,7 +24,7 @@ class RedGate(Wire):
     spec: GateSpec
     result: GateResult
     from_file: bool = False  # goalgate.toml
-    session_id: str | None = None  # only for protected files: whose goal protects them
+    session_id: str | None = None  # only for protected files and doubts: whose goal they concern
     tree: str | None = None  # as its round of gates left it; None until then, and empty if that is unknown
 
 
@@ -83,18 +84,25 @@ class GateResults:
             )
             for tamper in tampered[:_MOST_TAMPERED]
         )
-        key, result = (workspace, PROTECTION), GateResult(status="failed", findings=findings)
+        self._show_for_session(workspace, PROTECTION, session_id, findings)
+
+    def show_doubts(self, workspace: Path, session_id: str, doubts: Sequence[Doubt]) -> None:
+        """A finding's `test` is the doubt's id."""
+        findings = tuple(
+            Finding(path=one.path, line=one.line or 1, message=one.text, severity="warning", test=one.id)
+            for one in doubts
+            if one.path
+        )
+        self._show_for_session(workspace, DOUBTS, session_id, findings)
+
+    def _show_for_session(
+        self, workspace: Path, title: str, session_id: str, findings: tuple[Finding, ...]
+    ) -> None:
+        key, result = (workspace, title), GateResult(status="failed", findings=findings)
         known = self.red.get(key)
         if findings and not (known and known.result == result):
-            self._post(
-                key,
-                RedGate(
-                    workspace=workspace,
-                    spec=GateSpec(command=PROTECTION),
-                    result=result,
-                    session_id=session_id,
-                ),
-            )
+            spec = GateSpec(command=title)
+            self._post(key, RedGate(workspace=workspace, spec=spec, result=result, session_id=session_id))
         elif known and not findings and known.session_id == session_id:
             self._post(key, None)
 

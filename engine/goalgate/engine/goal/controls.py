@@ -8,10 +8,8 @@ from goalgate.engine.goal.excuses import has_lost_an_excuse
 from goalgate.engine.goal.gate_run import GateRun
 from goalgate.engine.goal.reasons import with_standing
 from goalgate.engine.goal.state import (
-    BestTree,
     GateState,
     GoalState,
-    MetricState,
     OutageState,
     Remark,
     StallState,
@@ -141,7 +139,9 @@ def apply_control(goal: GoalState, event: s.Control) -> None:
             drop_work(goal)
             _reopen(goal)
             goal.left_by_gates, goal.verdict_is_due, goal.reverted_to = None, False, None
-            goal.metric = goal.metric and _rewound(goal.metric, number, goal.baseline)
+            if metric := goal.metric:
+                kept = [one for one in metric.history if one.kept and (one.checkpoint or 0) <= number]
+                goal.metric = metric.as_of(kept, goal.baseline)
             if goal.status == "done":
                 pause(goal, f"It was done, and then rewound to checkpoint {number}. /goal resume carries on.")
             elif goal.paused_for_protection:
@@ -228,22 +228,6 @@ def _end_named_excuses(goal: GoalState) -> None:
 def _note_new_work(goal: GoalState) -> None:
     goal.stall_state = goal.stall_state.model_copy(update={"idle_turns": 0, "stall": ""})
     _end_named_excuses(goal)
-
-
-def _rewound(metric: MetricState, number: int, baseline: str | None) -> MetricState:
-    """The best is now the last try that was kept by then. What differs from it is part of the next try."""
-    kept = [one for one in metric.history if one.kept and (one.checkpoint or 0) <= number]
-    best = BestTree(tree=kept[-1].tree, checkpoint=kept[-1].checkpoint or 0) if kept else None
-    return metric.model_copy(
-        update={
-            "best": kept[-1].value if kept else metric.baseline,
-            "best_tree": best or (BestTree(tree=baseline) if baseline else None),
-            "is_met": bool(kept and kept[-1].confirmation),
-            "confirmation": kept[-1].confirmation if kept else "",
-            "discarded": None,
-            "feedback": "",
-        }
-    )
 
 
 def _reopen(goal: GoalState) -> None:

@@ -453,7 +453,7 @@ def _ask_again(goal: GoalState, count: int, limit: int, trouble: str, cause: str
 
 
 def _drop_verdict(goal: GoalState) -> list[s.Effect]:
-    goal.judge_outdated += 1
+    goal.judge_outdated, is_keeping = goal.judge_outdated + 1, goal.phase == "keeping"
     goal.verdict = None
     if goal.judge_outdated >= MAX_OUTDATED:
         return halt(
@@ -467,6 +467,7 @@ def _drop_verdict(goal: GoalState) -> list[s.Effect]:
             *_ask_judge(goal),
         ]
     notice = "The workspace or the goal changed while the judge ruled, so the gates and the judge run again."
+    notice = "The workspace changed meanwhile, so the try is checked again." if is_keeping else notice
     return [s.ShowNotice(notice), *_start_round(goal)]
 
 
@@ -483,5 +484,6 @@ def _follow(goal: GoalState, verdict: Verdict) -> list[s.Effect]:
         goal.status, goal.reason = "blocked", verdict.reason or "The judge did not say what is missing."
         goal.asked = goal.reason
     else:
-        return fall_short(goal, verdict, verdict.reason)
+        taken_back = tries.take_back_false_gain(goal, verdict) if goal.metric else []
+        return taken_back or fall_short(goal, verdict, verdict.reason)
     return []

@@ -30,12 +30,12 @@ _CLOSING = (
     "changes. Only when the work is finished, say what you did and what shows it."
 )
 _CLOSING_A_TRY = (
-    "Each turn is one try: make one improvement, and end your turn with a sentence that names it. The gates "
-    "then run, and Goalgate itself measures a clean copy of your files with the benchmark as it was "
-    "before any "
-    "work, and with any tests that you have added. Ignored files and packages that you install are "
-    "not in that "
-    "copy. A try is kept only if the gates pass and {demand}. Otherwise all of it is undone."
+    "Each turn is one try, so do not do all the work at once: make one improvement, and end your turn with a "
+    "sentence that names it. The gates then run, and Goalgate itself measures a clean copy of your "
+    "files. New "
+    "tests count. Changes to the benchmark, its data and the test runner's settings do not, and neither do "
+    "ignored files or packages that you install. A try is kept only if the gates pass and {demand}. "
+    "Otherwise all of it is undone."
 )
 _MUST_BE_BETTER = "it beats the best so far by more than the noise"
 _MUST_STILL_MEET = "it still meets the target"
@@ -124,8 +124,9 @@ def standing(goal: GoalState) -> str:
         commands
         and f"Gates, which must all exit with 0{' but for excused tests' * has_excuses}:\n{commands}",
         _protection(goal),
-        _tries(goal.metric) if goal.metric else "",
-        (goal.metric and goal.metric.feedback) or what_went_wrong(goal),
+        _tries(goal.metric, goal.verdict is not None) if goal.metric else "",
+        goal.metric.feedback if goal.metric else "",
+        "" if goal.metric and not goal.left_by_gates and goal.metric.history else what_went_wrong(goal),
     ]
     return "\n\n".join(filter(None, parts))
 
@@ -144,13 +145,11 @@ def what_went_wrong(goal: GoalState) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def _tries(metric: MetricState) -> str:
+def _tries(metric: MetricState, has_verdict: bool) -> str:
     lines = [f"The number to improve is printed by `{metric.command}`. {metric_line(metric)}"]
     lines += [f"- {try_line(one)} You said: {one.summary}" for one in metric.history[-_MOST_TRIES:]]
-    if metric.history and not metric.history[-1].kept:
-        lines.append(
-            "The last try has been undone, so the files are those of the best. Read before you edit."
-        )
+    if metric.objection and not has_verdict:
+        lines.append(f"The judge's last objection, which still stands: {metric.objection}")
     return "\n".join(lines)
 
 

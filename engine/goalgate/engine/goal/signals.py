@@ -281,6 +281,7 @@ class Measured:
     objection: str = ""
     details: str = ""  # for the worker
     confirmation: str = ""  # empty unless fresh runs have met the target
+    shortfall: str = ""  # what fresh runs showed, if they did not
     doubts: tuple[Doubt, ...] = ()
     notes: tuple[Doubt, ...] = ()
     problem: str = ""  # that is not the try's fault
@@ -291,6 +292,7 @@ class Reverted:
     checkpoint: int  # that holds the try
     tree: str
     tampered: tuple[Tamper, ...] = ()
+    undone: tuple[str, ...] = ()
     note: str = ""  # on files that did not go back
 
 

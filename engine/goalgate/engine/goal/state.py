@@ -1,11 +1,12 @@
 """All that is stored of a goal: what clients see, and what the machine needs beside it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 from pydantic import Field, model_validator
 
 from goalgate.engine.goal.contract import first_criteria, read_contract
+from goalgate.protocol.standing import with_standing
 from goalgate.protocol.types import Doubt, Gate, GateResult, GateSpec, Goal, Metric, Try, Wire
 
 Phase = Literal[
@@ -123,6 +124,7 @@ class MetricForm(Wire):
 class TryState(Try):
     tree: str = ""
     confirmation: str = ""
+    commit: str | None = None
 
 
 class BestTree(Wire):
@@ -147,6 +149,22 @@ class MetricState(Metric):
     confirmed_tree: str | None = None  # in this round
     discarded: TryState | None = None  # its files have yet to go back
     feedback: str = ""  # what the worker needs to know of the last try
+    objection: str = ""  # the judge's last, which tries that are not kept leave standing
+    failed_confirmations: int = 0  # of the best
+
+    def as_of(self, kept: Sequence[TryState], baseline: str | None) -> "MetricState":
+        """Return it with the last of these as the best."""
+        last = kept[-1] if kept else TryState(turn=0, value=self.baseline, tree=baseline or "")
+        best = BestTree(tree=last.tree, checkpoint=last.checkpoint or 0) if last.tree else None
+        fields = {
+            "best": last.value,
+            "best_tree": best,
+            "commit": last.commit,
+            "confirmation": last.confirmation,
+        }
+        return self.model_copy(
+            update=fields | {"is_met": bool(last.confirmation), "discarded": None, "feedback": ""}
+        )
 
 
 class GoalState(Goal):
@@ -224,7 +242,7 @@ class GoalState(Goal):
         shown.gates = (*self.gates, *self.hidden_gates)
         if self.gates_are_outdated:
             shown.gates = tuple(gate.without_result() for gate in (*self.gates, *self.hidden_gates))
-        return shown
+        return with_standing(shown)
 
     @property
     def wording(self) -> Wording:

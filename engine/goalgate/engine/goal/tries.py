@@ -7,16 +7,24 @@ from goalgate.engine.goal import signals as s
 from goalgate.engine.goal.moves import ask
 from goalgate.engine.goal.prompts import what_went_wrong
 from goalgate.engine.goal.state import BestTree, GateState, GoalState, MetricState, TryState
-from goalgate.protocol.describe import headline
+from goalgate.protocol.describe import headline, some_names
 from goalgate.protocol.metrics import metric_line, opening_line, shown, target_words, try_line
 from goalgate.protocol.types import GateResult, Metric, Verdict
 
 NO_GAIN = Verdict(verdict="continue")  # lets turns that change nothing count as a stall
+_MOST_CONFIRMATIONS = 3
+_TRY_AGAIN = "The best may meet the target already. If you end a turn with no change, it is measured again."
 
 
 def meets_target(metric: Metric, value: float) -> bool:
     assert metric.target is not None
     return value <= metric.target if metric.direction == "minimize" else value >= metric.target
+
+
+def may_confirm_again(metric: MetricState) -> bool:
+    """A slow spell of the machine may have spoilt the fresh runs. Each further chance risks a false yes."""
+    is_likely = metric.best is not None and meets_target(metric, metric.best)
+    return is_likely and not metric.confirmation and metric.failed_confirmations < _MOST_CONFIRMATIONS
 
 
 def record_baseline(goal: GoalState, measured: s.BaselineMeasured) -> str:
@@ -71,9 +79,15 @@ def record_measured(goal: GoalState, measured: s.Measured) -> list[s.Effect]:
     _change(goal, is_exact=measured.is_exact, confirmed_tree=tree if measured.confirmation else None)
     shown = [s.ShowNotice(text) for text in doubts.add(goal, measured.doubts, measured.notes)]
     if measured.is_unchanged:
+        metric = _metric(goal)
         _change(goal, confirmation=measured.confirmation, feedback=measured.objection)
+        _change(goal, failed_confirmations=metric.failed_confirmations + bool(measured.shortfall))
+        if measured.confirmation and measured.value is not None:
+            _change(goal, is_met=True, best=measured.value)
     elif not measured.objection:
-        candidate = _try_of(goal, f"{measured.finding} {measured.confirmation}".strip(), measured)
+        candidate = _try_of(
+            goal, f"{measured.finding} {measured.confirmation or measured.shortfall}".strip(), measured
+        )
         _change(goal, candidate=candidate.model_copy(update={"confirmation": measured.confirmation}))
     return [*shown]
 
@@ -89,16 +103,17 @@ def bound_by_target(goal: GoalState, verdict: Verdict) -> Verdict:
     if question := doubts.question_for_user(goal):
         goal.is_held_by_doubts = True
         return verdict.model_copy(update={"verdict": "blocked", "reason": question})
-    if verdict.verdict == "continue":
+    if verdict.verdict == "continue" and not goal.is_held_by_doubts:
         return verdict
     reason = f"The target of {target_words(goal.metric)} is not met yet."
+    reason += " Nobody has excused the doubts." * bool(goal.open_doubts)
     return verdict.model_copy(update={"verdict": "continue", "reason": reason})
 
 
 def keep(goal: GoalState, commit: str) -> list[s.Effect]:
     metric = _metric(goal)
     assert metric.candidate is not None
-    kept = metric.candidate.model_copy(update={"kept": True})
+    kept = metric.candidate.model_copy(update={"kept": True, "commit": commit})
     best = BestTree(
         tree=kept.tree,
         checkpoint=kept.checkpoint or 0,
@@ -108,7 +123,30 @@ def keep(goal: GoalState, commit: str) -> list[s.Effect]:
     )
     _change(goal, history=(*metric.history, kept), best=kept.value, best_tree=best, commit=commit)
     _change(goal, candidate=None, feedback="", confirmation=kept.confirmation, is_met=bool(kept.confirmation))
+    _change(goal, failed_confirmations=1)
+    _change(goal, feedback=_TRY_AGAIN * may_confirm_again(_metric(goal)))
     return [s.ShowNotice(try_line(kept))]
+
+
+def take_back_false_gain(goal: GoalState, verdict: Verdict) -> list[s.Effect]:
+    """The judge may name a kept try whose gain is not real. It goes, with all that were built on it."""
+    metric, named = _metric(goal), {name.upper() for name in verdict.unmet}
+    _change(goal, objection=verdict.reason if is_confirmed(goal) else metric.objection)
+    first = next((one for one in metric.history if one.kept and f"T{one.turn}" in named), None)
+    if not first:
+        return []
+    at, reason = (
+        metric.history.index(first),
+        f"The judge found that the gain of try {first.turn} is not real.",
+    )
+    later = [
+        one.model_copy(update={"kept": False, "reason": reason}) if one.kept else one
+        for one in metric.history[at:]
+    ]
+    *history, last = *metric.history[:at], *later
+    goal.metric = _metric(goal).as_of([one for one in history if one.kept], goal.baseline)
+    _change(goal, history=tuple(history))
+    return _take_back(goal, last.model_copy(update={"tree": measuring(goal).tree}), "")
 
 
 def discard(goal: GoalState, reason: str, measured: s.Measured | None = None) -> list[s.Effect]:
@@ -129,7 +167,9 @@ def record_revert(goal: GoalState, reverted: s.Reverted) -> list[s.Effect]:
     best = metric.best_tree
     assert metric.discarded is not None
     assert best is not None
-    one = metric.discarded.model_copy(update={"checkpoint": reverted.checkpoint})
+    one = metric.discarded.model_copy(
+        update={"checkpoint": metric.discarded.checkpoint or reverted.checkpoint}
+    )
     _change(goal, history=(*metric.history, one), discarded=None)
     # Files that stayed make it another tree than the one that those results are about.
     results = {} if reverted.note else best.results
@@ -137,8 +177,10 @@ def record_revert(goal: GoalState, reverted: s.Reverted) -> list[s.Effect]:
     doubts.restore(goal, best.doubts, best.notes)
     goal.left_by_gates, goal.replayable, goal.tampered = None, False, reverted.tampered
     goal.reverted_to, goal.verdict_is_due = reverted.tree, False
-    kept_as = f"The files are back at the best, and checkpoint {reverted.checkpoint} holds the try."
-    return [s.ShowNotice(f"{try_line(one)} {kept_as} {reverted.note}".strip())]
+    undone = f"These files are back at the best: {some_names(reverted.undone, 10)}." * bool(reverted.undone)
+    _change(goal, feedback=f"{undone} {reverted.note}".strip() + f"\n\n{metric.feedback}".rstrip())
+    lines = [try_line(one), undone, reverted.note, f"Checkpoint {one.checkpoint} holds the try."]
+    return [s.ShowNotice(" ".join(filter(None, lines)))]
 
 
 def standing(goal: GoalState) -> str:
@@ -167,7 +209,7 @@ def _try_of(goal: GoalState, reason: str, measured: s.Measured) -> TryState:
         reason=reason,
         summary=headline(goal.claim, 240),
         checkpoint=measured.checkpoint,
-        tree=goal.left_by_gates.tree if goal.left_by_gates else "",
+        tree=goal.left_by_gates.tree if goal.left_by_gates and not goal.tampered else "",
     )
 
 

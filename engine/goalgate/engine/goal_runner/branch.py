@@ -24,6 +24,8 @@ from goalgate.protocol.describe import gate_history, gate_outcome, headline, pro
 from goalgate.protocol.metrics import metric_line
 from goalgate.protocol.units import counted
 
+GOING_BACK = "Go back to the best try\n"
+
 
 @dataclass
 class GoalBranch:
@@ -57,17 +59,19 @@ class GoalBranch:
         return taken
 
     async def end_with_best(self) -> None:
-        """A worker may have committed a try that is not kept."""
+        """The files are back at the best, but the branch may still hold a try. The user's commits stay."""
         attempt = self._current.attempt
         assert attempt is not None
         assert attempt.on_branch is not None
         goal, start, git = attempt.state, attempt.on_branch.start, self._git(attempt)
-        is_open = self._groups.is_open(goal.group_id)
-        best = goal.metric.commit if goal.metric and goal.metric.commit and not is_open else start
-        tip, tree = await git.resolve(f"refs/heads/{goal.branch}") or best, f"{best}^{{tree}}"
-        if await git.changed_paths(tip, best):
-            tip = await git.commit(tree, [tip], "Go back to the best try\n")
-        await publish(git, goal, tip)
+        best = (goal.metric.commit if goal.metric else None) or start
+        tip = await git.resolve(f"refs/heads/{goal.branch}") or start
+        if self._groups.is_open(goal.group_id) and not await git.descends(tip, best):
+            return  # the best is held back from the branch
+        users = from_top(attempt, set(attempt.on_branch.users_changes))
+        if undone := await git.changed_paths(tip, best) - users:
+            tip = await git.commit(await tree_with_files(git, tip, undone), [tip], GOING_BACK)
+            await publish(git, goal, tip)
 
     async def bring_in_earlier_work(self) -> str:
         """It comes after the baseline, so that the judge sees all of it. Return what to tell the worker."""
@@ -78,7 +82,7 @@ class GoalBranch:
         async with self._activity.during():
             with anyio.CancelScope(shield=True):
                 conflicts = await apply_change(git, *earlier)
-                attempt.on_branch.earlier_work = None
+                attempt.on_branch.earlier_work, attempt.on_branch.holds_earlier_work = None, True
                 self._current.save()
                 await git.output("reset", "--quiet")
         files = some_names(sorted(await git.changed_paths(*earlier)), 50)

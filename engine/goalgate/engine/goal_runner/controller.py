@@ -13,7 +13,7 @@ from goalgate.engine.state.goals import Goal
 from goalgate.engine.state.journal import Journal
 from goalgate.engine.state.usage import SharedCap
 from goalgate.engine.util.clock import Clock
-from goalgate.engine.util.waiting import Signal
+from goalgate.engine.util.waiting import Signal, Watchers
 from goalgate.protocol.events import GateEvent, GoalEvent, VerdictEvent
 from goalgate.protocol.types import Usage
 
@@ -24,6 +24,7 @@ class GoalController:
     ) -> None:
         self.current = current
         self.changed = Signal()
+        self.watchers = Watchers()  # told of the same changes
         self.on_limit: Callable[[], None] = lambda: None
         self.cap: SharedCap | None = None  # of the run of the queue that it is part of
         self._journal = journal
@@ -128,6 +129,7 @@ class GoalController:
         self._notifier.announce_change(before, state)
         if _outline(state) != _outline(before):
             self.changed.notify()
+            self.watchers.notify()
             self._journal.emit(GoalEvent(goal=state.public() if state else None))
 
 

@@ -73,8 +73,7 @@ class GoalDriver:
             with self._gates.showing_progress(f"Goal: {headline(goal.text, 60)}") as step.report:
                 if step.work and (goal.resumed or user_reply):
                     await self._proofs.after_a_pause()
-                if step.work and goal.metric:
-                    await self._tries.note_users_changes()
+                await self._tries.begin_step()
                 while step.work:
                     await self._carry_out(step, step.work)
         except Outage as outage:
@@ -86,6 +85,7 @@ class GoalDriver:
                 self._goal.apply(s.Interrupted(), goal.id)
             if not (self._goal.state and self._goal.state.turn_is_due):
                 await self._inspector.end_step(goal.id)
+            await self._tries.end_step()
             self._goal.current.save()
         return f"{step.reply}\n\n{goal_outcome(self._goal.state or goal)}".strip()
 
@@ -117,7 +117,7 @@ class GoalDriver:
             case s.Measure():
                 self._feed(step, await self._tries.measure(work, step.report))
             case s.Keep():
-                self._feed(step, await self._branch.commit_around(lambda: self._inspector.look(goal.phase)))
+                self._feed(step, await self._tries.keep())
             case s.Revert():
                 self._feed(step, await self._tries.revert())
             case s.AskJudge():

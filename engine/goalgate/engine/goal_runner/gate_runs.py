@@ -36,6 +36,7 @@ class GateRuns:
     _progress: ProgressTracker
     _stop: Callable[[], object]
     started: set[str] = field(default_factory=set)  # the commands run since the user last asked for a run
+    without_goal: dict[str, GateState] = field(default_factory=dict)  # the last such runs, by command
 
     @contextmanager
     def showing_progress(self, title: str) -> Iterator[Callable[[str], None]]:
@@ -67,7 +68,7 @@ class GateRuns:
 
         state = self._goal.state
         evaluation = Evaluation(shell, self._checkout.gate_results, self._inspector.tree if state else None)
-        evaluation.records = self._checkout.snapshots.blobs if state else None
+        evaluation.records = self._checkout.snapshots.blobs
         evaluation.wording = state.wording if state else Wording()
         evaluation.is_baseline = bool(goal and goal.baseline_is_due and goal.phase == "gates")
         async with self._guard.running_gates():
@@ -111,6 +112,8 @@ class GateRuns:
         def after(gate: GateState, runs: tuple[GateRun, ...]) -> None:
             self._goal.apply(s.GateChecked(gate.command, runs))
             self._journal.emit(GateEvent(gate=gate))
+            if not self._goal.unfinished:
+                self.without_goal[gate.command] = gate
             draft = self._goal.current.draft
             draft.gates = tuple(
                 after_runs(not_run_on_tree(one), runs, Wording()) if one.command == gate.command else one

@@ -9,7 +9,7 @@ from pathlib import Path
 from goalgate.engine.checkouts.throwaway import Copy, Throwaways
 from goalgate.engine.goal import signals as s
 from goalgate.engine.goal.state import GoalState, MetricState
-from goalgate.engine.goal.tries import meets_target
+from goalgate.engine.goal.tries import may_confirm_again, meets_target
 from goalgate.engine.metrics import sampling
 from goalgate.engine.metrics.reading import NoNumber, read_number
 from goalgate.engine.proof.change import Change
@@ -61,7 +61,7 @@ class Measurement:
         except _RunFailed as failure:
             lines = [f"The metric `{headline(self._metric.command)}` {failure}", failure.output, _IN_A_COPY]
             return s.BaselineMeasured(problem="\n".join(filter(None, map(str.strip, lines))))
-        return s.BaselineMeasured(self._own(first.value), self._form, first.is_exact)
+        return s.BaselineMeasured(self._signed(first.value), self._form, first.is_exact)
 
     async def of_try(self, work: s.Measure, checkpoint: int) -> s.Measured:
         measured = s.Measured(checkpoint)
@@ -92,27 +92,28 @@ class Measurement:
         measured.is_unchanged = tried.own == best.own
         if measured.is_unchanged and metric.confirmation:
             measured.confirmation = metric.confirmation
-        elif metric.is_met:
-            measured.objection = await self._confirm(measured, baseline, tried.original)
-            measured.finding = "It still meets the target."
+        elif metric.is_met or (measured.is_unchanged and may_confirm_again(metric)):
+            await self._confirm(measured, baseline, tried.original)
+            measured.finding, measured.objection = "It still meets the target.", measured.shortfall
         elif tried.original == best.original:
             measured.objection = "The last turn changed nothing that is measured."
         else:
             await self._compare(measured, baseline, tried.original, best.original)
         if tried.put_back and not measured.objection:
-            await self._check_harness(measured, tried)
+            await self._check_harness(measured, baseline, tried)
 
     async def _compare(self, measured: s.Measured, baseline: str, tried: str, best: str) -> None:
         metric = self._metric
         assert metric.best is not None
         async with self._running(tried, best) as [run, other]:
-            found = await sampling.is_better(run, other, self._own(metric.best) if self._is_exact else None)
+            found = await sampling.is_better(
+                run, other, self._signed(metric.best) if self._is_exact else None
+            )
         self._is_exact = found.is_exact
-        value, against = self._own(found.value), self._own(found.against or 0)
+        value, against = self._signed(found.value), self._signed(found.against or 0)
         measured.value, measured.against = value, against
-        said = (
-            f"It measured {shown(value)} against the best's {shown(against)}, in {counted(found.runs, 'run')}"
-        )
+        said = f"It measured {shown(value)} against the best's {shown(against)}"
+        said += f", in {counted(found.runs, 'run')} of the two in turns" * (not found.is_exact)
         if not found.holds:
             is_worse = found.value >= (found.against or 0)
             measured.objection = f"{said}, which is {'no better' if is_worse else 'within the noise'}."
@@ -121,57 +122,69 @@ class Measurement:
         # The machine may be slower now than it was, which hides a gain that the ratio still shows.
         by_ratio = metric.best * value / against if metric.gain and against else value
         if meets_target(metric, value) or meets_target(metric, by_ratio):
-            measured.finding += f" {await self._confirm(measured, baseline, tried)}".rstrip()
+            await self._confirm(measured, baseline, tried)
 
-    async def _confirm(self, measured: s.Measured, baseline: str, tree: str) -> str:
-        """Return what is lacking. The runs that chose a try flatter it, so none of them is used again."""
+    async def _confirm(self, measured: s.Measured, baseline: str, tree: str) -> None:
+        """The runs that chose a try flatter it, so none of them is used again."""
         metric, found = self._metric, None
         assert metric.target is not None
         assert metric.baseline is not None
         if self._is_exact or not metric.gain:
             async with self._running(tree) as [run]:
-                found = await sampling.meets(run, self._own(metric.target), self._is_exact)
+                found = await sampling.meets(run, self._signed(metric.target), self._is_exact)
             self._is_exact = found.is_exact
         if not found or (metric.gain and not found.is_exact):
             async with self._running(tree, baseline) as [run, other]:
                 found = await sampling.gains(run, other, metric.gain or 0)
-        value = self._own(found.value)
+        value = self._signed(found.value)
         said = f"{counted(found.runs, 'fresh run')} gave {shown(value)}"
         if found.against:
-            said += f" against the baseline's {shown(self._own(found.against))}"
-            value = metric.baseline * found.value / found.against  # on the scale of the target
+            value = metric.baseline * found.value / found.against
+            said += f" against the baseline's {shown(self._signed(found.against))}"
+            said += f", which is {shown(value)} on the scale of the start"
         if found.holds or measured.value is None:
             measured.value = value
-        if not found.holds:
-            return f"{said}, which does not show that the target of {target_words(metric)} is met."
-        measured.confirmation = f"{said}, which confirms the target."
-        return ""
+        measured.confirmation = f"{said}. That confirms the target." * found.holds
+        measured.shortfall = f"{said}. That does not confirm the target of {target_words(metric)}." * (
+            not found.holds
+        )
 
-    async def _check_harness(self, measured: s.Measured, tried: MetricTrees) -> None:
-        """A change to the harness may land with the try, unless it flatters the number or breaks it."""
+    async def _check_harness(self, measured: s.Measured, baseline: str, tried: MetricTrees) -> None:
+        """The worker's own tree is the one that lands, so it must give the number that was measured."""
         names = some_names([well_formed(file.path) for file in tried.put_back], 10)
-        known = self._own(measured.value) if self._is_exact and measured.value is not None else None
         try:
-            async with self._running(tried.own, tried.original) as [own, original]:
-                found = await sampling.is_better(own, original, known)
-            value, against = (shown(self._own(number or 0)) for number in (found.value, found.against))
-            effect = f"gives {value} in place of {against}" if found.holds else ""
+            effect = await self._effect_of_harness(tried)
+            if measured.confirmation and not (effect or self._is_exact):
+                await self._confirm(measured, baseline, tried.own)
+                measured.objection = measured.shortfall * self._metric.is_met
         except _RunFailed as failure:
             if failure.tree != tried.own:
                 raise
             effect = str(failure).rstrip(".")
         about, path = [(file.path, file.new) for file in tried.put_back], tried.put_back[0].path
         if effect:
-            text = f"With the worker's changes to its harness ({names}), the metric {effect}."
+            text = f"The metric was measured without the changes to {names}. With them it {effect}."
             measured.doubts = (doubt("changed-metric", text, about, path, 1),)
         else:
-            text = f"The metric was measured without the changes to {names}, which do not improve it."
+            text = f"The metric was measured without the changes to {names}, which make no difference to it."
             measured.notes = (doubt("changed-metric", text, about, path),)
+
+    async def _effect_of_harness(self, tried: MetricTrees) -> str:
+        async with self._running(tried.own, tried.original) as [own, original]:
+            if self._is_exact:
+                value, against = await own(), await original()
+                differs = value != against
+            else:
+                better = await sampling.is_better(own, original, None)
+                value, against = better.value, better.against or 0
+                worse = await sampling.is_better(original, own, None) if value > against else None
+                differs = better.holds or bool(worse and worse.holds)
+        return f"gives {shown(self._signed(value))} in place of {shown(self._signed(against))}" * differs
 
     async def _trees_of(self, baseline: str, tree: str) -> MetricTrees:
         outputs = self._goal.gate_outputs - self._edited_outputs
         change = await Change.between(self._trees, baseline, tree, outputs)
-        return await trees_to_measure(change, self._metric.command, self._folder)
+        return await trees_to_measure(change, self._metric.command, self._folder, outputs)
 
     @asynccontextmanager
     async def _running(self, *trees: str) -> AsyncIterator[list[sampling.Run]]:
@@ -200,8 +213,8 @@ class Measurement:
             value, self._form = read_number(output, self._form)
         except NoNumber as problem:
             raise _RunFailed(tree, str(problem), output) from None
-        return self._own(value)
+        return self._signed(value)
 
-    def _own(self, value: float) -> float:
+    def _signed(self, value: float) -> float:
         """Turn a value into one of which less is better, or back."""
         return self._sign * value + 0.0

@@ -2,13 +2,17 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+import anyio
 from anyio.to_thread import run_sync
 
 from goalgate.engine.checkouts.checkout import Checkout
 from goalgate.engine.goal import signals as s
+from goalgate.engine.goal.state import BestTree
 from goalgate.engine.goal_runner.branch import GoalBranch
 from goalgate.engine.goal_runner.inspector import Inspector
 from goalgate.engine.goal_runner.proofs import MakeThrowaways
@@ -16,10 +20,12 @@ from goalgate.engine.jobs.jobs import Jobs
 from goalgate.engine.protect.guard import Guard
 from goalgate.engine.state.checkpoints import Checkpoints
 from goalgate.engine.state.current_goal import CurrentGoal
-from goalgate.engine.state.goals import Attempt, StoredCheckpoint
+from goalgate.engine.state.goals import Attempt, OnBranch, StoredCheckpoint
+from goalgate.engine.util.errors import GitFailed
 from goalgate.engine.util.text import well_formed
 from goalgate.engine.workspace.rewind import Rewound, remove_files, restore_file
 from goalgate.engine.workspace.seen import SeenFiles
+from goalgate.engine.workspace.trees import Entry
 from goalgate.protocol.describe import some_names
 
 if TYPE_CHECKING:
@@ -37,6 +43,7 @@ class Tries:
     _seen: SeenFiles
     _branch: GoalBranch
     _users_throwaways: MakeThrowaways
+    _kept: Path
 
     async def measure_baseline(self, baseline: str, report: Callable[[str], None]) -> s.BaselineMeasured:
         return await (await self._measurement(report)).of_baseline(baseline)
@@ -45,54 +52,75 @@ class Tries:
         checkpoint = await self._checkpoint_now(f"Try {self._attempt.state.turns}")
         return await (await self._measurement(report)).of_try(work, checkpoint.number)
 
-    async def note_users_changes(self) -> None:
-        """What changed while the goal was stopped is no part of a try, so no revert may take it away."""
-        attempt = self._attempt
-        metric, taken = attempt.state.metric, attempt.checkpoints
-        if not (metric and attempt.on_branch and taken):
-            return
-        if metric.discarded or (
-            attempt.state.turns and attempt.state.turns not in (one.turn for one in taken)
+    async def begin_step(self) -> None:
+        """What has changed since the last step is no part of a try, so no revert may take it away."""
+        if on_branch := self._on_branch:
+            left, on_branch.left_tree = on_branch.left_tree, None
+            if left and not on_branch.is_reverting:
+                await self._note_users_changes(left)
+
+    async def end_step(self) -> None:
+        if (
+            (on_branch := self._on_branch)
+            and self._attempt.state.baseline
+            and not self._attempt.state.turn_is_due
         ):
-            return  # a kill has cut a revert or a turn short, and these changes are its own
-        snapshots = self._checkout.snapshots
-        tree = (await snapshots.take()).tree
-        if changed := await snapshots.paths_changed(taken[-1].tree, tree) - attempt.state.gate_outputs:
-            now = await self._checkpoints.take("With your changes", tree)
-            attempt.on_branch.users_changes |= dict.fromkeys(changed, now.number)
+            with anyio.CancelScope(shield=True), suppress(GitFailed, OSError):
+                on_branch.left_tree = await self._present_tree()
+
+    async def keep(self) -> s.SnapshotTaken:
+        taken = await self._branch.commit_around(lambda: self._inspector.look("keeping"))
+        if taken.commit and (on_branch := self._on_branch):
+            on_branch.holds_earlier_work = False
+            # The best tree has them now, perhaps with the worker's changes on top.
+            on_branch.users_changes = {}
+        return taken
 
     async def revert(self) -> s.Reverted:
-        attempt, checkpoints = self._attempt, self._checkpoints
-        metric, on_branch = attempt.state.metric, attempt.on_branch
+        metric, on_branch = self._attempt.state.metric, self._on_branch
         assert metric is not None
         assert metric.best_tree is not None
+        assert metric.discarded is not None
         assert on_branch is not None
-        for job in [
-            job for job in self._jobs.running if not job.service
-        ]:  # it would write into the best tree
+        jobs = [job for job in self._jobs.running if not job.service]
+        for job in jobs:  # it would write into the best tree
             self._jobs.kill(job)
             await self._jobs.wait(job)
-        saved = await self._checkpoint_now(f"Try {attempt.state.turns}")
-        best = checkpoints.find(metric.best_tree.checkpoint)
-        differing = await self._checkout.snapshots.paths_changed(best.tree, saved.tree)
-        spared = await self._guard.saved_in_an_editor(differing)
-        on_branch.users_changes |= dict.fromkeys(spared, saved.number)
-        users = {path: number for path, number in on_branch.users_changes.items() if number > best.number}
+        saved = await self._checkpoint_now(f"Try {self._attempt.state.turns}")
+        if on_branch.holds_earlier_work:
+            note = "The files stay as they are, since they hold the earlier work."
+            return s.Reverted(saved.number, await self._present_tree(), await self._guard.inspect(), (), note)
+        if metric.discarded.tree and not (jobs or on_branch.is_reverting):
+            await self._note_users_changes(metric.discarded.tree)  # while it was measured
+        on_branch.is_reverting = True
+        self._current.save()
         async with self._guard.activity.during():
-            done = await checkpoints.put_back(best.number, saved, lambda path: path not in users)
-            for number in sorted(set(users.values())):
-                own = {path for path, at in users.items() if at == number}
-                done.restored += (await checkpoints.put_back(number, saved, own.__contains__)).restored
-            await self._put_back_the_rest(metric.best_tree.tree, done)
+            done, aside = await self._go_back(metric.best_tree, saved, on_branch)
             await self._branch.end_with_best()
-        for path in (*done.restored, *done.removed):
+        undone = sorted({*done.restored, *done.removed})
+        for path in undone:
             self._seen.forget(self._checkout.folder / path)
         await self._checkpoint_now("Back at the best")
-        now = await self._inspector.look("idle", in_round=False)
-        notes = {"Your own changes stay": sorted(users), "These could not be put back": done.left}
+        now, on_branch.is_reverting = await self._inspector.look("idle", in_round=False), False
+        notes = {
+            "The user's own changes stay": sorted(on_branch.users_changes),
+            "These could not be put back": done.left,
+            f"What the try had outside the goal's folder is kept in {self._aside}": aside,
+        }
         note = " ".join(f"{title}: {some_names(paths)}." for title, paths in notes.items() if paths)
         tree = now.snapshot.tree if now.snapshot else metric.best_tree.tree
-        return s.Reverted(saved.number, tree, now.tampered, well_formed(note))
+        return s.Reverted(
+            saved.number, tree, now.tampered, tuple(map(well_formed, undone)), well_formed(note)
+        )
+
+    @property
+    def _on_branch(self) -> OnBranch | None:
+        attempt = self._current.attempt
+        return attempt.on_branch if attempt and attempt.state.metric else None
+
+    @property
+    def _aside(self) -> Path:
+        return self._kept / self._checkout.top.parent.name / f"try-{self._attempt.state.turns}"
 
     @property
     def _attempt(self) -> Attempt:
@@ -117,20 +145,53 @@ class Tries:
         tree, last = (await self._checkout.snapshots.take()).tree, self._checkpoints.all[-1]
         return last if last.tree == tree else await self._checkpoints.take(label, tree)
 
-    async def _put_back_the_rest(self, best: str, done: Rewound) -> None:
-        """A checkpoint holds only the goal's own folder, and a try may have changed files beside it."""
+    async def _present_tree(self) -> str:
+        assert self._inspector.scope is not None
+        return (await self._inspector.scope.take()).tree
+
+    async def _note_users_changes(self, since: str) -> None:
+        assert self._on_branch is not None
+        changed = await self._checkout.snapshots.entries_changed(since, await self._present_tree())
+        outputs = self._attempt.state.gate_outputs
+        self._on_branch.users_changes |= {
+            path: new for path, (_, new) in changed.items() if path not in outputs
+        }
+
+    async def _go_back(
+        self, best: BestTree, saved: StoredCheckpoint, on_branch: OnBranch
+    ) -> tuple[Rewound, list[str]]:
+        """A checkpoint holds only the goal's own folder. Also list the others, which are copied aside."""
         snapshots, folder, top = self._checkout.snapshots, self._checkout.folder, self._checkout.top
-        if folder == top or not (scope := self._inspector.scope):
-            return
-        changed = await snapshots.entries_changed(best, (await scope.take()).tree)
-        outside = {path for path in changed if path.startswith("../")}
-        for path in outside - await self._guard.saved_in_an_editor(outside):
-            from_top = os.path.relpath(folder / path, top)
-            if entry := changed[path][0]:
-                [content] = await snapshots.contents([entry[1]])
-                await run_sync(restore_file, top, from_top, entry[0], content, True, done)
-            else:
-                await run_sync(remove_files, top, [from_top], done)
+        present, users = await self._present_tree(), on_branch.users_changes
+        changed = await snapshots.entries_changed(best.tree, present)
+        users |= {path: changed[path][1] for path in await self._guard.saved_in_an_editor(set(changed))}
+        wanted_tree = await snapshots.with_files(best.tree, users)
+        # A change that leads to the best, as a rewind does, needs no keeping.
+        users = on_branch.users_changes = {
+            path: users[path]
+            for path in await snapshots.paths_changed(best.tree, wanted_tree)
+            if path in users
+        }
+        done = await self._checkpoints.put_back(best.checkpoint, saved, lambda path: path not in users)
+        rest = await snapshots.entries_changed(wanted_tree, present)
+        aside = []
+        for path, (wanted, now) in rest.items():
+            from_top, own = os.path.relpath(folder / path, top), Rewound()
+            if path.startswith("../") and now:
+                await self._write(self._aside, from_top, now, Rewound())
+                aside.append(from_top)
+            if path.startswith("../") or path in users:
+                await (
+                    self._write(top, from_top, wanted, own)
+                    if wanted
+                    else run_sync(remove_files, top, [from_top], own)
+                )
+                (done.left if own.left else done.restored).append(path)
+        return done, aside
+
+    async def _write(self, top: Path, path: str, entry: Entry, done: Rewound) -> None:
+        [content] = await self._checkout.snapshots.contents([entry[1]])
+        await run_sync(restore_file, top, path, entry[0], content, True, done)
 
 
 def _measurement_class() -> "type[Measurement]":

@@ -35,12 +35,13 @@ _DOUBTS = (
     "is no reason."
 )
 _IS_THE_GAIN_REAL = (
-    "Check that the gain is real: work that is skipped, a result that is stored for the benchmark's "
-    "own input, "
-    "or another seed is none."
+    "Check that the gain is real. These are none: work that is skipped or moved out of what is measured, a "
+    "result that is stored for the benchmark's own input, another seed, padding, and tests that "
+    "assert nothing. "
+    "If a try's gain is not real, rule `continue` and put its id in `unmet`, which undoes it. The tries:"
 )
 _ONLY_DOUBTS = (
-    "It is not met yet, so the goal goes on. You are asked only whether to excuse the doubts below."
+    "It is not met yet, so rule `continue`. You are asked only which of the doubts below to put in `excused`."
 )
 _NOTES = "Notes, which are worth knowing and prove nothing:"
 _REOPENED = (
@@ -87,11 +88,20 @@ def case(goal: GoalState, instructions: str, changes: str, jobs: Sequence[Job], 
 def _measured(metric: MetricState) -> str:
     value = metric.candidate.value if metric.candidate else metric.best
     confirmation = metric.candidate.confirmation if metric.candidate else metric.confirmation
+    kept = [*(one for one in metric.history if one.kept), *filter(None, [metric.candidate])]
+    listed = [
+        f"[T{one.turn}] It led to {shown(one.value)}. The worker's claim: {one.summary}" for one in kept
+    ]
+    earlier = [f"An earlier ruling objected: {metric.objection}"] * bool(metric.objection)
     return (
         f"The metric `{metric.command}`, as Goalgate itself has measured it: {shown(metric.baseline)} "
         "before any "
         f"work, and {shown(value)} now. The target is {target_words(metric)}. "
-        + (f"{confirmation} {_IS_THE_GAIN_REAL}" if confirmation else _ONLY_DOUBTS)
+        + (
+            "\n".join([f"{confirmation} {_IS_THE_GAIN_REAL}", *listed, *earlier])
+            if confirmation
+            else _ONLY_DOUBTS
+        )
     )
 
 

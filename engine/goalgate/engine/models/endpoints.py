@@ -34,8 +34,8 @@ _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 class MissingKey(Refused):
     def __init__(self, model: str, variable: str) -> None:
         super().__init__(
-            f"{model} needs a key. Set {variable} where you start Goalgate, or for jobs and chats in "
-            "secrets.env."
+            f"{model} needs a key. Set {variable} where you start Goalgate, or store it in secrets.env "
+            "with `goalgate setup`."
         )
         self._model, self._variable = model, variable
 

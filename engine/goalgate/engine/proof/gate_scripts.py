@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from goalgate.engine.findings.suites.steps.plan import text_in
 from goalgate.engine.findings.suites.steps.programs import NAMES_A_RUNNER
@@ -66,8 +67,28 @@ def changed_scripts(change: Change, commands: Iterable[str], folder: Path) -> se
     return found
 
 
-def scripts_of_metric(change: Change, command: str, folder: Path) -> set[str]:
-    """They are the programs that come up with the number, changed or not. One that is only timed is none."""
+class MetricScripts(NamedTuple):
+    paths: set[
+        str
+    ]  # the programs that come up with the number, changed or not. One that is only timed is none
+    commands: str  # all that the metric is seen to run
+
+    @property
+    def is_coverage(self) -> bool:
+        return bool(
+            re.search(
+                r"(?i)\bcov(er(age)?)?\b|-cov|\b(c8|nyc|jacoco|tarpaulin|mutmut|stryker)\b", self.commands
+            )
+        )
+
+    @property
+    def is_a_checker(self) -> bool:
+        return bool(
+            re.search(r"lint|\b(ruff|flake8|mypy|pyright|tsc|clippy|vet|biome|staticcheck)\b", self.commands)
+        )
+
+
+def scripts_of_metric(change: Change, command: str, folder: Path) -> MetricScripts:
     texts, found = [command], set[str]()
 
     def read(path: str) -> str:
@@ -87,7 +108,7 @@ def scripts_of_metric(change: Change, command: str, folder: Path) -> set[str]:
                 if (content := read(path)) and (own in direct or _MEASURES.search(f"{path}\n{content}")):
                     found.add(path)
                     texts += [content] if _is_shell(path, content) else []
-    return found
+    return MetricScripts(found, "\n".join([*texts, *found]))
 
 
 def _paths_meant(word: str, change: Change) -> set[str]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from goalgate.engine.proof.harness import find_harness
 from goalgate.engine.proof.test_files import is_test_file
 from goalgate.engine.protect.names import is_source
 from goalgate.engine.syntax.additions import is_pure_addition
+from goalgate.engine.workspace.repository import LIBRARY_FOLDERS
 from goalgate.engine.workspace.trees import Entry
 
 _BENCHMARK = re.compile(
@@ -28,6 +30,7 @@ _INPUT = re.compile(
     r"|eval|valid\w*)($|[/_.\d-])"
     r"|\.(csv|tsv|jsonl|ndjson|txt|log|npy|parquet|bin|dat)$"
 )
+_MEASURES_A_SIZE = re.compile(r"\b(wc -c|du|stat)\s")
 _MOST_TO_LOOK_UP = 50
 
 
@@ -38,12 +41,17 @@ class MetricTrees:
     put_back: list[File]
 
 
-async def trees_to_measure(change: Change, command: str, folder: Path) -> MetricTrees:
+async def trees_to_measure(
+    change: Change, command: str, folder: Path, outputs: Collection[str]
+) -> MetricTrees:
     """Neither holds the gates' output, so the same work gives the same trees."""
     harness = await find_harness(change, [command], folder, (), runs_tests=False)
-    scripts = scripts_of_metric(change, command, folder)
+    metric = scripts_of_metric(change, command, folder)
+    scripts = metric.paths
+    if _MEASURES_A_SIZE.search(command):  # so the build and its settings are the code under test
+        harness.configuration, harness.scripts, harness.manifests = [], [], {}
     settings = {file.path for file in (*harness.configuration, *harness.scripts)}
-    changed_tests = {file.path for file in harness.tests if not _only_adds_tests(file)}
+    changed_tests = {file.path for file in harness.tests if not _counts(file, metric.is_coverage)}
     inputs = _inputs(change, harness.source, scripts, folder)
     put_back = {
         path: file
@@ -52,9 +60,14 @@ async def trees_to_measure(change: Change, command: str, folder: Path) -> Metric
         or (file.old and _INLINE_BENCHMARK.search(file.before))
         or (_BENCHMARK.fullmatch(path) and not await _is_used_by_source(file, change, scripts))
     }
-    own = await change.trees.with_files(
-        change.before, {path: file.new for path, file in change.files.items()}
-    )
+    # The proof checks installed packages apart, but those that git sees are committed like any other file.
+    libraries = {
+        path: new
+        for path, (_, new) in (await change.trees.entries_changed(change.before, change.after)).items()
+        if path not in outputs and any(part in LIBRARY_FOLDERS for part in path.split("/"))
+    }
+    files = {path: file.new for path, file in change.files.items()}
+    own = await change.trees.with_files(change.before, libraries | files)
     earlier: dict[str, Entry | None] = {path: file.old for path, file in put_back.items()}
     for path, text in harness.manifests.items():
         file = put_back[path] = change.files[path]
@@ -62,11 +75,16 @@ async def trees_to_measure(change: Change, command: str, folder: Path) -> Metric
     return MetricTrees(await change.trees.with_files(own, earlier), own, list(put_back.values()))
 
 
-def _only_adds_tests(file: File) -> bool:
+def _counts(file: File, is_coverage: bool) -> bool:
+    """A test may be the benchmark, so only for coverage does a change to one count."""
     before, after = (len(_ACTS_ON_THE_RUN.findall(as_text(text))) for text in (file.before, file.after))
     if not file.new or after > before or not is_test_file(file.path):
         return False
-    return not file.old or (is_source(file.path) and is_pure_addition(file.path, file.before, file.after))
+    return (
+        not file.old
+        or is_coverage
+        or (is_source(file.path) and is_pure_addition(file.path, file.before, file.after))
+    )
 
 
 def _inputs(change: Change, source: list[File], scripts: set[str], folder: Path) -> set[str]:

@@ -13,7 +13,7 @@ from goalgate.engine.goal.state import GateState
 from goalgate.engine.proof import assertions
 from goalgate.engine.proof.change import Change
 from goalgate.engine.proof.environment import Environment
-from goalgate.engine.proof.gate_scripts import scripts_of_metric
+from goalgate.engine.proof.gate_scripts import MetricScripts, scripts_of_metric
 from goalgate.engine.proof.harness import Harness, find_harness
 from goalgate.engine.proof.ledger import Ledger
 from goalgate.engine.proof.mutation import mutate
@@ -46,7 +46,7 @@ class Proof:
     metric: str | None = None  # the command
     _harness: Harness = field(default_factory=Harness)
     _old_tests: OldTests | None = None
-    _metric_scripts: set[str] = field(default_factory=set)
+    _metric_scripts: MetricScripts | None = None
     _red_files: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -77,9 +77,12 @@ class Proof:
         )
         runs_tests = any(record.has_runner or record.tests_run for record in (*self._old, *self._new))
         commands = [gate.command for gate in self.gates]
-        self._metric_scripts = scripts_of_metric(change, self.metric, self.folder) if self.metric else set()
-        # Code that knows the benchmark's input is no better than code that knows a failing test's.
-        self._red_files = self._files_without_named_failures(plans) | self._metric_scripts
+        self._metric_scripts = (
+            scripts_of_metric(change, self.metric, self.folder) if self.metric else None
+        )  # Code that knows the benchmark's input is no better than code that knows a failing test's.
+        self._red_files = self._files_without_named_failures(plans) | (
+            self._metric_scripts.paths if self._metric_scripts else set()
+        )
         self._harness = await find_harness(
             change, commands, self.folder, environment.python_sites(), runs_tests
         )
@@ -145,7 +148,7 @@ class Proof:
             *await inspection.doubts(),
             *lines.silenced_checkers(files, unnamed),
             *lines.conflict_markers(files),
-            *(lines.measurement_tampering(source, self._metric_scripts) if self.metric else ()),
+            *(lines.measurement_tampering(source, self._metric_scripts) if self._metric_scripts else ()),
         ]
 
     def _files_without_named_failures(self, plans: list[Plan]) -> set[str]:

@@ -183,6 +183,12 @@ class Guard:
         self._gate_results.show_tampered(self._workspace, self._journal.session_id, list(found.values()))
         return tuple(found.values())
 
+    def expected_text(self, path: str) -> str:
+        attempt, blobs = self._current.attempt, self._snapshots.blobs
+        digest = attempt.protected_baseline if attempt else None
+        entry = Baseline.load(blobs, digest).files.get(path) if digest else None
+        return blobs.get(entry[1]).decode("utf-8-sig", "replace") if entry else ""
+
     async def new_tests(self) -> list[str]:
         if not (attempt := self._current.attempt) or not (digest := attempt.protected_baseline):
             return []

@@ -7,6 +7,7 @@ from contextlib import suppress
 from goalgate.engine.checkouts.leftovers import keep_leftovers
 from goalgate.engine.checkouts.users_git import UsersGit
 from goalgate.engine.goal_runner.branch import gate_outputs
+from goalgate.engine.queue.attempts.branches import publish_work
 from goalgate.engine.queue.entries import Entries
 from goalgate.engine.queue.entry import Dropped, Entry
 from goalgate.engine.queue.landed import is_on_a_branch
@@ -31,6 +32,9 @@ async def drop(entries: Entries, one: Listed, environment: Mapping[str, str]) ->
     if not entry.dropped:
         await _stop_its_work(entries, entry)
         report = await _report(entries, one)
+        if entries.shared.groups.is_open(entry.goal_id) and entry.has_worktree:
+            with suppress(GitFailed):  # git has pruned the commit, and the worktree has the same files
+                await publish_work(entries, entry)
         work = await commit_present_work(one, git, home, with_outputs=True) or entry.start
         ref = await _keep(git, entry, work) if work and await _is_unlanded(one, git, work) else None
         if entry.has_worktree and entry.start and entry.top.is_dir():
@@ -61,14 +65,6 @@ def refuse_if_awaited(entries: Entries, going: Sequence[Entry]) -> None:
             f"These goals wait to start from {first.goal_name}: {some_names(sorted(waiting))}. Drop "
             "them first."
         )
-
-
-async def stop_run_of(entries: Entries, entry: Entry) -> None:
-    if entries.claims.get(entry.id) == "running" and (session := await entries.session_of(entry)):
-        session.stop("Its worktree was dropped.")
-        session.changed()
-        while entries.claims.get(entry.id) == "running":
-            await entries.changed.next().wait()
 
 
 async def _stop_its_work(entries: Entries, entry: Entry) -> None:

@@ -1,7 +1,7 @@
 """The entries of every project's queue, and who is at work on each."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -27,6 +27,7 @@ class Entries:
         self.changed = Signal()
         self.by_id: dict[str, Entry] = {}
         self.claims: dict[str, str] = {}  # what is being done with an entry, by its id
+        self.stoppers: dict[str, Callable[[], None]] = {}  # each takes an entry away from the run that has it
         self.resting: set[str] = set()  # claimed attempts that wait for their model, and so hold no place
         self.adding = anyio.Lock()  # so that no name is given twice
         self.landing: dict[Path, anyio.Lock] = defaultdict(anyio.Lock)  # one at a time in each project
@@ -60,7 +61,7 @@ class Entries:
     def save(self, entry: Entry) -> None:
         self.by_id[entry.id] = entry
         self.shared.store.put_document("queued", entry.id, entry.model_dump_json())
-        self.changed.notify()
+        self._note_change()
 
     async def store(self, entry: Entry) -> None:
         """Save it before a step that a later server must know of."""
@@ -72,18 +73,30 @@ class Entries:
         self.shared.store.delete_document("queued", entry.id)
         if (group := self.group(entry)) and not self.members(group):
             self.shared.groups.erase(group)
-        self.changed.notify()
+        self._note_change()
 
     @contextmanager
     def claiming(self, entry: Entry | AttemptGroup, doing: str) -> Iterator[None]:
         if other := self.claims.get(entry.id):
             raise Refused(f"{entry.name} is {other}. Wait for that, or stop it first.")
         self.claims[entry.id] = doing
+        self.shared.goal_versions.advance()
         try:
             yield
         finally:
             del self.claims[entry.id]
-            self.changed.notify()
+            self._note_change()
+
+    async def stop(self, entry: Entry, reason: str) -> None:
+        """Return once no run has it any more, even if its worktree was still being prepared."""
+        if (session := await self.session_of(entry)) and session.goal.is_going:
+            session.stop(reason)
+            session.changed()
+        while stop := self.stoppers.get(entry.id):
+            changed = self.changed.next()
+            stop()
+            if entry.id in self.stoppers:
+                await changed.wait()
 
     async def session_of(self, entry: Entry) -> Session | None:
         """Return it only while the entry's goal is its own."""
@@ -113,3 +126,7 @@ class Entries:
             self.shared.groups.save(group)
         if session := await self.session_of(entry):
             session.goal.apply(Landed(is_landed))
+
+    def _note_change(self) -> None:
+        self.changed.notify()
+        self.shared.goal_versions.advance()

@@ -21,6 +21,7 @@ from goalgate.engine.util.errors import GitFailed
 from goalgate.protocol import types
 from goalgate.protocol.describe import some_names
 from goalgate.protocol.errors import Refused
+from goalgate.protocol.standing import with_standing
 
 INTERRUPTIONS = (SERVER_STOPPED.reason, ASKER_GONE.reason, CAP_REACHED)
 AWAITS_THE_QUEUE = "It is ready to go on. `goals run` carries on."
@@ -153,11 +154,11 @@ async def find(entries: Entries, checkout: Checkout, typed: str) -> Listed:
 
 async def public(entries: Entries, listed: Listed) -> types.Goal:
     if not (group := listed.group):
-        return await _public_alone(entries, listed)
+        return with_standing(await _public_alone(entries, listed))
     each = [(one.entry, await _public_alone(entries, one)) for one in listed.members if one.entry]
     leading = next(shown for entry, shown in each if entry is listed.entry)
     is_claimed = any(key in entries.claims for key in (group.id, *(entry.id for entry, _ in each)))
-    return standing.as_whole(leading, each, group, is_claimed)
+    return with_standing(standing.as_whole(leading, each, group, is_claimed))
 
 
 async def _public_alone(entries: Entries, listed: Listed) -> types.Goal:

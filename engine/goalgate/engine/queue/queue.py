@@ -1,6 +1,8 @@
 """A server's queues, and the runs that are going through them."""
 
 from collections.abc import Callable
+from pathlib import Path
+from weakref import WeakSet
 
 import anyio
 
@@ -22,6 +24,7 @@ class Queue:
     def __init__(self, sessions: SessionRegistry, shared: SharedParts, serve: ServeCommand) -> None:
         self.entries = Entries(sessions, shared)
         self.stepped_by: dict[Client, QueueRun] = {}  # runs whose clients ask for each step
+        self._runs = WeakSet[QueueRun]()
         self._serve = serve
         self._shared = shared
         self._in_server: dict[anyio.CancelScope, tuple[Client, Session | None]] = {}
@@ -52,7 +55,17 @@ class Queue:
                     f"The mode of {entry.goal_name} is ask, and nobody is there to approve. "
                     "Pass --mode auto to allow everything, or --mode edits to allow only edits."
                 )
+        self._runs.add(run)
         return run
+
+    def stop(self, project: Path, goal_id: str | None) -> None:
+        """Whoever runs the queue then gets its summary."""
+        for run in [run for run in self._runs if run.terms.project == project]:
+            if goal_id:
+                run.leave_out(goal_id)
+            else:
+                run.close()
+        self.entries.changed.notify()
 
     def run_in_server(self, run: QueueRun, client: Client, session: Session | None) -> None:
         """It goes on while that interactive client is there, or while its session is detached."""

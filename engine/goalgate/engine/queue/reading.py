@@ -9,6 +9,7 @@ from goalgate.engine.sessions.session import Session
 from goalgate.engine.util.redaction import redacted
 from goalgate.protocol.errors import Refused
 from goalgate.protocol.report import Report
+from goalgate.protocol.types import GoalChanges
 
 _PATCH = ("--patch", "--find-renames")
 
@@ -29,6 +30,24 @@ async def diff_of(entries: Entries, one: Listed) -> str:
     # In the user's own folder, what has changed since `done` is not the goal's doing.
     judged = None if state.unfinished or entry else state.left_by_gates
     return await session.checkout.snapshots.diff(state.baseline, (judged or await scope.take()).tree, *_PATCH)
+
+
+async def changes_of(entries: Entries, one: Listed) -> GoalChanges:
+    """For a goal that is done, they lead to the files that were judged."""
+    state = one.state
+    if not (state and state.baseline) or one.is_dropped:
+        raise Refused(f"{one.name} has no changes to show, since it has not begun or has been dropped.")
+    session = await _session(entries, one)
+    await session.checkpoints.require_kept(state.baseline)
+    scope, attempt = session.inspector.scope, one.attempt
+    assert scope is not None
+    assert attempt is not None
+    is_judged = not state.unfinished and not (state.stale and one.entry and not one.entry.is_landed)
+    after = ((state.left_by_gates if is_judged else None) or await scope.take()).tree
+    outputs = state.gate_outputs - (attempt.on_branch.edited_outputs if attempt.on_branch else frozenset())
+    files = await session.checkout.snapshots.files_changed(state.baseline, after)
+    own = tuple(file for file in files if file.change != "added" or file.path not in outputs)
+    return GoalChanges(session_id=session.id, before=state.baseline, after=after, files=own)
 
 
 async def report_of(entries: Entries, one: Listed) -> Report:

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import anyio
 from goalgate.engine.goal.signals import Answered, BudgetSet, CarriedOn
 from goalgate.engine.queue import listing, wording
 from goalgate.engine.queue.attempts import running
+from goalgate.engine.queue.attempts.conclusions import Conclusion, Conclusions
 from goalgate.engine.queue.attempts.sharing import share_if_prepared
 from goalgate.engine.queue.entries import Entries
 from goalgate.engine.queue.entry import Entry
@@ -29,14 +31,12 @@ from goalgate.protocol.types import GoalsAnswer, Mode
 ServeCommand = Callable[[Session, Client, c.Command], Awaitable[object]]
 
 
-_MOST_CONCLUSIONS = 3  # a winner that turns stale as it is chosen must not keep a run going
-
-
 @dataclass
 class RunTerms:
     project: Path
     environment: Mapping[str, str] = field(repr=False)
     say: Callable[[str], None]
+    report: Callable[[str], None]  # progress, which is not worth a notification
     jobs: int = 1
     max_cost: float | None = None
     notify: tuple[str, ...] = ()
@@ -54,14 +54,7 @@ class _Held:
     claim: ExitStack
     session: Session | None = None
     is_stepping: bool = False
-
-
-@dataclass
-class _Concluding:
-    """A goal whose attempts have all stopped."""
-
-    whole: Listed
-    claim: ExitStack
+    scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)  # of its latest step
 
 
 class QueueRun:
@@ -73,19 +66,21 @@ class QueueRun:
         self._cap = SharedCap(terms.max_cost)
         self._held: dict[str, _Held] = {}
         self._ran: dict[str, Entry] = {}
-        self._unconcluded: set[str] = set()  # goals whose attempts have taken a step here
-        self._conclusions: dict[str, int] = {}  # how often it has tried to choose for a goal
-        self._concluding = 0
+        self._conclusions = Conclusions(entries, terms.project, self._is_for, self._cap)
+        self._left_out: set[str] = set()  # goals that the user has stopped
         self.width = terms.jobs  # how many steps it can take at once
         self._picking = anyio.Lock()
         self._stop = ""  # why it takes up no more goals
         self._answer: GoalsAnswer | None = None
 
     async def has_work(self) -> bool:
-        due = await self.due()
-        if any(one.entry and one.entry.member for one in due):
+        entries, due = self._entries, await self.due()
+        if any(
+            self._is_for(one) and entries.shared.groups.is_open(one.goal_id)
+            for one in entries.of(self.terms.project)
+        ):
             self.width = self.terms.jobs * self.terms.attempts_at_once
-        return bool(due or await self._to_conclude(due))
+        return bool(due or await self._conclusions.next(due))
 
     async def due(self) -> list[Listed]:
         """List the goals that can go on now, with the started ones first."""
@@ -101,18 +96,21 @@ class QueueRun:
             async with self._picking:
                 changed = self._entries.changed.next()
                 held = None if self.is_over else await self._pick()
-                if not (held or self._held or self._concluding):
+                if not (held or self._held or self._conclusions.under_way):
                     self.is_over = True
                     self._entries.changed.notify()
                     return False
             if held:
                 break
             await changed.wait()
-        if isinstance(held, _Concluding):
-            await self._conclude(held)
+        if isinstance(held, Conclusion):
+            await self._conclusions.carry_out(held, self._client_for(held.entry), self.terms.say)
             return True
         try:
-            await self._advance(held)
+            with held.scope:
+                await self._advance(held)
+            if held.scope.cancel_called:
+                self._release(held)
         except Exception as error:
             self._fail(held, str(self._entries.shared.runtime.as_refusal(error)))
         except BaseException:
@@ -145,16 +143,29 @@ class QueueRun:
         """Goals that are under way pause, and the next run carries on with them."""
         self.is_over = True
         for held in list(self._held.values()):
+            self._let_go(held)
+
+    def leave_out(self, goal_id: str) -> None:
+        self._left_out.add(goal_id)
+        for held in [held for held in self._held.values() if held.entry.goal_id == goal_id]:
+            self._let_go(held)
+
+    def _let_go(self, held: _Held) -> None:
+        """A step that is under way ends first, since it may be making the worktree."""
+        held.scope.cancel()
+        if not held.is_stepping:
             self._release(held)
 
-    async def _pick(self) -> _Held | _Concluding | None:
+    async def _pick(self) -> _Held | Conclusion | None:
         held = next(filter(self._may_step, self._held.values()), None)
         goals = {one.entry.goal_id for one in self._held.values()}
-        has_room = len(goals) + self._concluding < self.terms.jobs
+        has_room = len(goals) + self._conclusions.under_way < self.terms.jobs
         if not held and (has_room or any(one.entry.member for one in self._held.values())):
             due = await self.due()
-            if not self.is_over and (whole := await self._to_conclude(due)):
-                return self._hold_for_conclusion(whole)
+            if not self.is_over and (whole := await self._conclusions.next(due)):
+                conclusion = self._conclusions.begin(whole)
+                self._ran.setdefault(conclusion.entry.id, conclusion.entry)
+                return conclusion
             self._stop = (self._cap.problem or "") if due else ""
             wanted = [one.entry for one in due if one.entry and (has_room or one.entry.goal_id in goals)]
             entry = next((entry for entry in wanted if self._is_free(entry)), None)
@@ -162,10 +173,11 @@ class QueueRun:
                 (claim := ExitStack()).enter_context(self._entries.claiming(entry, "running"))
                 held = self._held[entry.id] = _Held(entry, self._client_for(entry), claim)
                 self._ran[entry.id] = entry
-                self._unconcluded.add(entry.goal_id)
+                self._conclusions.await_end_of(entry)
+                self._entries.stoppers[entry.id] = partial(self._let_go, held)
         if held:
             self._end_rest(held)
-            held.is_stepping = True
+            held.is_stepping, held.scope = True, anyio.CancelScope()
         return held
 
     def _may_step(self, held: _Held) -> bool:
@@ -179,51 +191,6 @@ class QueueRun:
         return entry.id not in entries.claims and running.has_a_place(
             entries, entry, self.terms.attempts_at_once
         )
-
-    async def _to_conclude(self, due: list[Listed]) -> Listed | None:
-        entries = self._entries
-        due_ids = {one.entry.id for one in due if one.entry and not self._cap.problem}
-        is_open = entries.shared.groups.is_open
-        open_ = [
-            entry
-            for entry in entries.of(self.terms.project)
-            if is_open(entry.goal_id) and self._is_for(entry)
-            if self._conclusions.get(entry.goal_id, 0) < _MOST_CONCLUSIONS
-            or entry.goal_id in self._unconcluded
-        ]
-        wholes = listing.by_goal(entries, await listing.in_worktrees(entries, open_)) if open_ else []
-        for whole in wholes:
-            if whole.group and running.may_conclude(
-                entries, whole, due_ids, whole.group.id in self._unconcluded
-            ):
-                return whole
-        return None
-
-    def _hold_for_conclusion(self, whole: Listed) -> _Concluding:
-        assert whole.group is not None
-        assert whole.entry is not None
-        (claim := ExitStack()).enter_context(self._entries.claiming(whole.group, "being compared"))
-        self._concluding += 1
-        self._conclusions[whole.group.id] = self._conclusions.get(whole.group.id, 0) + 1
-        self._unconcluded.discard(whole.group.id)
-        self._ran.setdefault(whole.entry.id, whole.entry)
-        return _Concluding(whole, claim)
-
-    async def _conclude(self, held: _Concluding) -> None:
-        whole, entry = held.whole, held.whole.entry
-        assert whole.group is not None
-        assert entry is not None
-        try:
-            with held.claim:
-                await running.conclude(self._entries, whole, self._client_for(entry), self._cap)
-            if whole.group.choice:
-                self.terms.say(f"{whole.name}: {whole.group.choice}")
-            await running.tell_of_end(self._entries, entry)
-        except Exception as error:
-            self.terms.say(f"{whole.name}: {self._entries.shared.runtime.as_refusal(error)}")
-        finally:
-            self._concluding -= 1
-            self._entries.changed.notify()
 
     async def _is_due(self, one: Listed, others: Mapping[str, Listed]) -> bool:
         entry, state = one.entry, one.state
@@ -269,7 +236,7 @@ class QueueRun:
                 self._entries.resting.add(held.entry.id)
                 session.watchers.append(self._entries.changed.notify)
             return
-        self._say(held.entry, goal_outcome(goal) if goal else "It was cleared.")
+        self._say(held.entry, goal_outcome(goal) if goal else "It was cleared.", is_news=True)
         self._release(held)
 
     async def _take_up(self, held: _Held) -> tuple[Session, c.Command]:
@@ -294,7 +261,7 @@ class QueueRun:
         return session, c.GoalStep()
 
     def _fail(self, held: _Held, why: str) -> None:
-        self._say(held.entry, why)
+        self._say(held.entry, why, is_news=True)
         if held.session and held.session.goal.unfinished:
             held.session.goal.apply(Answered("", why))
         elif not held.entry.session_id:
@@ -305,6 +272,7 @@ class QueueRun:
     def _release(self, held: _Held) -> None:
         if self._held.pop(held.entry.id, None) is None:
             return
+        del self._entries.stoppers[held.entry.id]
         self._end_rest(held)
         if session := held.session:
             session.goal.cap = None
@@ -321,7 +289,7 @@ class QueueRun:
             held.session.watchers.remove(self._entries.changed.notify)
 
     def _is_for(self, entry: Entry) -> bool:
-        return self.terms.only in (None, entry.id, entry.goal_id)
+        return self.terms.only in (None, entry.id, entry.goal_id) and entry.goal_id not in self._left_out
 
     def _client_for(self, entry: Entry) -> Client:
         def tell(session_id: str, event: Mapping[str, Any]) -> None:
@@ -332,8 +300,8 @@ class QueueRun:
         environment = environment_for(entry, self.terms.environment)
         return Client(entry.folder, environment, False, False, tell, drives_goals=True)
 
-    def _say(self, entry: Entry, text: str) -> None:
-        self.terms.say(f"{entry.name}: {text}")
+    def _say(self, entry: Entry, text: str, is_news: bool = False) -> None:
+        (self.terms.say if is_news and not entry.member else self.terms.report)(f"{entry.name}: {text}")
 
     async def _sum_up(self) -> GoalsAnswer:
         entries = self._entries

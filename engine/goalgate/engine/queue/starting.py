@@ -27,7 +27,7 @@ from goalgate.protocol.errors import Refused
 from goalgate.protocol.types import Mode
 
 _IN_A_WORKTREE = (
-    "You work in a git worktree of your own. Your changes are committed for you once the goal is done, so do "
+    "You work in a git worktree of your own. Your changes are committed for you, so do "
     "not commit, stash or switch branches. Ignored files and installed packages are not committed, so "
     "declare "
     "each new dependency. If you need a port, use $GOALGATE_PORT."

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from goalgate.protocol.describe import changes_text, cost_text, goal_in_full, headline, some_names
+from goalgate.protocol.standing import standing
 from goalgate.protocol.types import Goal, Usage
 from goalgate.protocol.units import counted
 
@@ -10,12 +11,6 @@ _ORDER = ("blocked", "paused", "refused", "stale", "done", "active", "waiting", 
 _HEADINGS = ("NAME", "STATE", "GATES", "LINES", "COST", "NOTE")
 _LONGEST_NOTE = 70
 NO_GOALS = 'There are no goals here. Queue one: goals add "GOAL" --gate "COMMAND"'
-
-
-def standing(goal: Goal) -> str:
-    if goal.landed or goal.dropped:
-        return "landed" if goal.landed else "dropped"
-    return "stale" if goal.stale else "refused" if goal.landing_problem else goal.status
 
 
 def by_urgency(goals: Sequence[Goal]) -> list[Goal]:

@@ -60,6 +60,7 @@ class SessionParts:
         self.notifier = Notifier(record, shared.outbox, shared.store)
         current = CurrentGoal(record, goal, self.journal)
         self.goal = GoalController(current, self.journal, self.notifier, shared.groups, shared.runtime.clock)
+        self.goal.watchers += [shared.goal_versions.advance, self._show_doubts]
         self._build_tools()
         self._build_worker()
         self._build_goal_runner(stop, changed, message_waits)
@@ -154,6 +155,7 @@ class SessionParts:
                 self.tools.seen,
                 branch,
                 self._users_throwaways,
+                shared.home.kept,
             ),
             verdicts,
             self.waits,
@@ -162,6 +164,10 @@ class SessionParts:
             shared.runtime,
             message_waits,
         )
+
+    def _show_doubts(self) -> None:
+        doubts = self.goal.unfinished.open_doubts if self.goal.unfinished else ()
+        self.shared.gate_results.show_doubts(self.checkout.folder, self.record.id, doubts)
 
     def _throwaways(self, attempt: Attempt) -> Throwaways:
         top = self.checkout.top if attempt.sees_repository else self.checkout.folder

@@ -128,6 +128,8 @@ class SessionRegistry:
                 del known[key]
         workspace, goal = session.record.workspace, session.goal.state
         self._shared.gate_results.show_tampered(workspace, session.id, ())
+        self._shared.gate_results.show_doubts(workspace, session.id, ())
+        self._shared.goal_versions.advance()
         gates = (*session.record.draft.gates, *(goal.gates if goal else ()))
         self._shared.gate_results.clear(workspace, [gate.command for gate in gates if thoroughly])
         self._store.delete_document("notifying", session.id)

@@ -12,6 +12,7 @@ from goalgate.engine.sessions.inbox import Inbox, Priority, TurnRequest
 from goalgate.engine.sessions.messages import Messages
 from goalgate.engine.sessions.parts import SessionParts
 from goalgate.engine.sessions.shared import SharedParts
+from goalgate.engine.sessions.state_changes import StateChanges
 from goalgate.engine.state.clients import Client
 from goalgate.engine.state.goals import Goal
 from goalgate.engine.state.session_record import SessionRecord
@@ -52,6 +53,9 @@ class Session(SessionParts):
         self.worker.on_reply.append(self._on_reply)
         self.queue_runs = 0  # that were started from here, and that go on while it is detached
         self._stale_check_is_due = False
+        changes = StateChanges(self)
+        for watchers in (self.watchers, self.journal.on_save):
+            watchers.append(changes.tell)
 
     @property
     def id(self) -> str:

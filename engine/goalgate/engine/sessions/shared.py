@@ -25,6 +25,7 @@ from goalgate.engine.storage.store import Store, open_store
 from goalgate.engine.util.clock import Clock
 from goalgate.engine.util.progress import ProgressTracker
 from goalgate.engine.util.runtime import Runtime
+from goalgate.engine.util.waiting import Versions
 from goalgate.engine.workspace.buffers import Editors
 
 
@@ -44,6 +45,7 @@ class SharedParts:
     groups: AttemptGroups
     progress: ProgressTracker = field(default_factory=ProgressTracker)
     editors: Editors = field(default_factory=Editors)
+    goal_versions: Versions = field(default_factory=Versions)  # of all goals, queued or begun
 
     def throwaways(
         self, source: Checkout, top: Path, environment: Mapping[str, str], settings: Settings, setup: str

@@ -41,9 +41,13 @@ class OnBranch(Wire):
         None  # two commits, whose difference is applied before the first turn
     )
     edited_outputs: frozenset[str] = frozenset()  # files that the gates made, and that a tool then changed
-    users_changes: dict[str, int] = Field(
+    # The rest is for a goal on a number, whose tries are taken back.
+    holds_earlier_work: bool = False
+    users_changes: dict[str, tuple[int, str] | None] = Field(
         default_factory=dict
-    )  # the checkpoint that has each as they left it
+    )  # each file's mode and blob
+    left_tree: str | None = None  # by the last step. It is None during a step, and so after a kill
+    is_reverting: bool = False
 
 
 class WorkStart(Wire):

@@ -25,6 +25,7 @@ class Journal:
         self.store = store
         self.last_mark = 0  # of this session's latest write
         self.on_write = Watchers()
+        self.on_save = Watchers()
         self.is_erased = False  # so that no late write brings it back
         self._record = record
         self._clients = clients
@@ -48,13 +49,13 @@ class Journal:
             self._send()
             return
         self.store.add_event(self.session_id, self._seq, shown)
-        if isinstance(event, MessageEvent):
-            self._note_message(event)
         self._note_write()
         self._unsent.append((self.last_mark, body))
         self.store.writer.after_next_commit(
             self._send
         )  # even if it fails, since clients need to hear of that
+        if isinstance(event, MessageEvent):
+            self._note_message(event)
 
     def notice(self, text: str, minor: bool = False) -> None:
         self.emit(NoticeEvent(text=text, minor=minor))
@@ -70,6 +71,7 @@ class Journal:
             record, record.updated_at = self._record, self._clock.now()
             self.store.put_session(record.id, record.workspace, record.updated_at, record.model_dump_json())
             self._note_write()
+            self.on_save.notify()
 
     def save_goal(self, goal: Goal) -> None:
         if not self.is_erased:

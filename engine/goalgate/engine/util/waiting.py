@@ -76,3 +76,20 @@ async def together(one: Coroutine[Any, Any, One], other: Coroutine[Any, Any, Oth
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None
     return first.return_value, second.return_value
+
+
+class Versions:
+    """Lets a client wait until something differs from what it was last shown."""
+
+    def __init__(self) -> None:
+        self.latest = 0
+        self._changed = Signal()
+
+    def advance(self) -> None:
+        self.latest += 1
+        self._changed.notify()
+
+    async def after(self, version: int | None) -> int:
+        while self.latest == version:
+            await self._changed.next().wait()
+        return self.latest

@@ -240,6 +240,7 @@ class GateRemove(Command):
     name = "goal gate remove"
     argument = "number"
     number: int = Field(title="N")
+    command: str | None = None  # that the gate of this number must have
 
 
 class GateClear(Command):

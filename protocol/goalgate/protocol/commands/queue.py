@@ -62,6 +62,14 @@ class GoalsStep(Command):
     name = "goals step"
 
 
+class GoalsStop(Command):
+    """Stop the project's queue, or one goal of it. What was running pauses."""
+
+    name = "goals stop"
+    argument = "goal_name"
+    goal_name: Text | None = Field(default=None, alias="name", title="NAME")
+
+
 class GoalsStart(Command, NewGoalTerms):
     """Set a goal in a new worktree and session, and take no turn. `goal step` in that session takes one."""
 

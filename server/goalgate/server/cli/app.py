@@ -245,9 +245,10 @@ def setup() -> int:
 @app.command()
 def doctor() -> int:
     """Check the set-up. It sends one short request to each model."""
+    from goalgate.engine.config.stored_keys import environment_with_keys
     from goalgate.server.cli.doctor import examine
 
-    return examine(_home(), os.environ)
+    return examine(home := _home(), environment_with_keys(home, os.environ))
 
 
 @app.command()

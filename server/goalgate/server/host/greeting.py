@@ -13,6 +13,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 from pydantic import Field
 
 from goalgate.engine.api import NO_STEERING, Client, Engine
+from goalgate.engine.config.stored_keys import environment_with_keys
 from goalgate.protocol.types import Wire
 from goalgate.protocol.version import VERSION
 from goalgate.server.host.lineage import is_ours
@@ -84,7 +85,10 @@ async def _converse(
 
         dialect = AcpDialect
     connection = Connection(stream, dialect.frame, engine.runtime.clock)
-    client = Client(hello.cwd, hello.environment, hello.interactive, hello.can_answer, connection.deliver)
+    # ACP reads the stored keys again at each prompt, since its editor may have run the set-up meanwhile.
+    is_given = ours or hello.dialect == "acp"
+    environment = hello.environment if is_given else environment_with_keys(engine.home, hello.environment)
+    client = Client(hello.cwd, environment, hello.interactive, hello.can_answer, connection.deliver)
     client.is_ours, client.drives_goals = ours, hello.drives_goals
     try:
         await connection.run(dialect(engine, client, connection).serve(incoming))

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from lsprotocol import types
 
+from goalgate.engine.gates.results import DOUBTS
 from goalgate.engine.goal.prompts import fix_goal
-from goalgate.protocol.commands import GoalSet
+from goalgate.protocol.commands import DoubtAccept, GoalSet
 from goalgate.protocol.describe import headline
 from goalgate.server.lsp.commands import CHECK, SHOW_OUTPUT
 from goalgate.server.lsp.diagnostics import Mark
@@ -15,7 +16,13 @@ from goalgate.server.lsp.prompts import PROTECTION_CHOICES
 def code_actions(marks: Sequence[Mark]) -> list[types.CodeAction]:
     fixes, others = [], {}
     for mark in marks:
-        if session_id := mark.red.session_id:
+        if (session_id := mark.red.session_id) and mark.red.spec.command == DOUBTS and mark.finding:
+            accepting = {"sessionId": session_id, "doubt": mark.finding.test}
+            fixes.append(
+                _action(mark, f"Accept the doubt {mark.finding.test}", DoubtAccept.lsp_command(), accepting)
+            )
+            continue
+        if session_id:
             others[mark.red.workspace, mark.red.spec.command] = [
                 _action(mark, title, command.lsp_command(), {"sessionId": session_id})
                 for title, command in PROTECTION_CHOICES.items()

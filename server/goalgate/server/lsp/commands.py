@@ -7,7 +7,7 @@ from typing import Any
 
 from lsprotocol import types
 
-from goalgate.engine.api import Client, Engine, Finish, Result
+from goalgate.engine.api import Client, Engine, Finish, Result, followed_by
 from goalgate.engine.config.project_file import Untrusted, read_project_file
 from goalgate.protocol import commands as c
 from goalgate.protocol import methods as m
@@ -55,11 +55,7 @@ class Commands:
         outcome = await self._engine.start(self._client, method, params)
         if not callable(outcome):
             return self._follow(outcome, method, params)
-
-        async def finish() -> Result:
-            return self._follow(await outcome(), method, params)
-
-        return finish
+        return followed_by(outcome, lambda result: self._follow(result, method, params))
 
     def _follow(self, result: Result, method: str, params: dict[str, Any]) -> Result:
         """Note which session the editor is in, once a request has opened, closed or left one."""
@@ -91,7 +87,7 @@ class Commands:
             outcome = await self.start(
                 m.SessionSend.name if name == SEND else _IN_SESSION[name].method(), params
             )
-        return self._shown(outcome) if isinstance(outcome, dict) else partial(self._show_at_end, outcome)
+        return self._shown(outcome) if isinstance(outcome, dict) else followed_by(outcome, self._shown)
 
     def after_save(self, path: Path) -> None:
         if self._peer.options.run_on_save and (folder := self._peer.folder_of(path)):
@@ -145,9 +141,6 @@ class Commands:
             await self._call(m.SessionNew.name, {"cwd": str(workspace)})
         return self._sessions[workspace]
 
-    async def _show_at_end(self, finish: Finish) -> Result:
-        return self._shown(await finish())
-
     def _shown(self, result: Result) -> Result:
         """Most editors drop a command's result."""
         gates = [gate_line(Gate.model_validate(gate)) for gate in result.get("gates", ())]
@@ -156,7 +149,11 @@ class Commands:
         return result
 
     async def _show_output(self, workspace: Path, command: object) -> Result:
-        reds = [red for red in self._engine.gate_results.red.values() if red.workspace == workspace]
+        reds = [
+            red
+            for red in self._engine.gate_results.red.values()
+            if red.workspace == workspace and not red.session_id
+        ]
         path = next(
             (red.result.output_file for red in reversed(reds) if command in (None, red.spec.command)), None
         )

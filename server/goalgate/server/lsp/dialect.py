@@ -102,7 +102,10 @@ class LspDialect(RpcDialect):
             self._on_document(typed.params)
         elif message.get("method") == types.WINDOW_WORK_DONE_PROGRESS_CANCEL:
             self._progress.cancel(typed.params.token)
-            self._thinking.progress.cancel(typed.params.token)
+            self._thinking.progress.cancel(token := typed.params.token)
+            self.cancel_requests(lambda request: (request.get("params") or {}).get("workDoneToken") == token)
+        elif message.get("method") == types.CANCEL_REQUEST:
+            self.cancel_requests(lambda request: request.get("id") == typed.params.id)
         else:
             protocol.handle_message(typed)
 

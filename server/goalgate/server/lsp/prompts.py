@@ -55,7 +55,8 @@ class Prompts:
             case {"type": "goal", "goal": {"status": "paused", "tampered": tampered, "reason": reason}} if (
                 any(tamper["byUser"] for tamper in tampered)
             ):
-                self._peer.soon(partial(self._ask_about_save, session_id, reason.partition(" /goal")[0]))
+                if not self._peer.options.own_interface:
+                    self._peer.soon(partial(self._ask_about_save, session_id, reason.partition(" /goal")[0]))
             case {"type": "goal", "goal": {"status": "done" | "paused" | "blocked" as status} as goal}:
                 if not self._peer.options.own_interface:
                     is_good = status == "done" and not goal["stale"]

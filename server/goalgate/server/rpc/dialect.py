@@ -1,7 +1,7 @@
 """Plain JSON-RPC, one message a line. The other dialects build on it."""
 
 import json
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import anyio
@@ -9,9 +9,9 @@ from anyio.abc import TaskGroup, TaskStatus
 from anyio.streams.buffered import BufferedByteReceiveStream
 from pydantic_core import from_json
 
-from goalgate.engine.api import Client, Engine, Finish, Result
+from goalgate.engine.api import AwaitedTurn, Client, Engine, Finish, Result
 from goalgate.engine.util.waiting import Activity
-from goalgate.protocol.errors import INVALID_PARAMS, INVALID_REQUEST, PARSE_ERROR, Refused
+from goalgate.protocol.errors import INVALID_PARAMS, INVALID_REQUEST, PARSE_ERROR, REQUEST_CANCELLED, Refused
 from goalgate.server.rendezvous import END
 from goalgate.server.rpc.connection import MAX_MESSAGE, Connection
 
@@ -26,6 +26,7 @@ class RpcDialect:
         self.client = client
         self.connection = connection
         self._unanswered = Activity()
+        self._awaited: dict[anyio.CancelScope, tuple[Message, Finish]] = {}
 
     @staticmethod
     def frame(message: bytes) -> bytes:
@@ -94,6 +95,14 @@ class RpcDialect:
     async def start(self, method: str, params: Message) -> Result | Finish:
         return await self.engine.start(self.client, method, params)
 
+    def cancel_requests(self, is_meant: Callable[[Message], bool]) -> None:
+        """Their work stops too. A request that has been answered is left as it is."""
+        for scope, (request, finish) in list(self._awaited.items()):
+            if is_meant(request):
+                scope.cancel()
+                if isinstance(finish, AwaitedTurn):
+                    finish.withdraw()
+
     def answer(self, request: Message, outcome: Result | Refused) -> None:
         if "id" not in request:
             return
@@ -104,9 +113,15 @@ class RpcDialect:
         self.connection.send(json.dumps({"jsonrpc": "2.0", "id": request["id"], **body}).encode())
 
     async def _finish(self, request: Message, finish: Finish, *, task_status: TaskStatus[None]) -> None:
-        with self._unanswered.hold():
+        with self._unanswered.hold(), anyio.CancelScope() as scope:
+            self._awaited[scope] = request, finish
             task_status.started()
-            await self._settle(request, finish())
+            try:
+                await self._settle(request, finish())
+            finally:
+                del self._awaited[scope]
+        if scope.cancelled_caught:
+            self.answer(request, Refused("The request was cancelled.", REQUEST_CANCELLED))
 
     async def _settle(self, request: Message, pending: Awaitable[Result | Finish]) -> Finish | None:
         try:

@@ -39,6 +39,8 @@ class Progress(EventLines):
         self._live.stop()
 
     def show(self, event: dict[str, Any]) -> None:
+        if event["type"] == "state":
+            return
         if self._held is not None:
             self.doing("measuring the baseline")
             if event["type"] == "notice":

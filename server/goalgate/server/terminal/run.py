@@ -13,6 +13,7 @@ from rich.console import Console
 
 from goalgate.engine.config.home import Home
 from goalgate.engine.config.settings import load_settings
+from goalgate.engine.config.stored_keys import environment_with_keys
 from goalgate.engine.models.endpoints import find_endpoint
 from goalgate.protocol import commands as c
 from goalgate.protocol import methods as m
@@ -49,7 +50,7 @@ def run_goal(home: Home, options: RunOptions, environment: Mapping[str, str]) ->
     first = _first_command(options)
     new = first if isinstance(first, c.GoalSet) else None
     if not (new and new.attempt_models):
-        find_endpoint("worker", settings, environment)
+        find_endpoint("worker", settings, environment_with_keys(home, environment))
     has_terminal = sys.stdin is not None and sys.stdin.isatty()
     with Link(
         connect(home, "rpc", can_answer=has_terminal, environment=environment, drives_goals=True)

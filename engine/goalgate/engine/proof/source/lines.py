@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 
 from goalgate.engine.proof.change import File, as_text
+from goalgate.engine.proof.gate_scripts import MetricScripts
 from goalgate.engine.proof.results import doubt
 from goalgate.engine.protect.names import is_source
 from goalgate.protocol.types import Doubt
@@ -18,15 +19,13 @@ _CLOCKS = r"(perf_counter|monotonic|process_time|thread_time|default_timer|time|
 _TAMPERING = {
     "It prints a METRIC line of its own.": re.compile(r"""["'`](\\n)?METRIC\b"""),
     "It replaces a clock, or the way in which output is printed.": re.compile(
-        rf"\b(_?time|timeit|Date|performance|process)\.{_CLOCKS}\s*=(?!=)|setattr\(\s*_?(time|timeit|builtins)\b"
+        rf"\b(_?time|timeit|Date|performance|process)\.{_CLOCKS}\s*=(?!=)"
+        r"|setattr\(\s*_?(time|timeit|builtins)\b"
         r"|\b(builtins\.print|sys\.stdout(\.write)?|console\.log|process\.stdout\.write)\s*=(?!=)"
-        r"|modules\[.__main__.\]|import __main__"
     ),
-    "It tells a tool that counts to look away.": re.compile(
-        rf"pragma:?\s*no\s*(cover|branch)|(istanbul|c8|v8) ignore|coverage\(off\)|LCOV_EXCL"
-        rf"|{_SILENCES.pattern}"
-    ),
+    "It reaches into the script that is running it.": re.compile(r"modules\[.__main__.\]|import __main__"),
 }
+_LEAVES_OUT = re.compile(r"pragma:?\s*no\s*(cover|branch)|(istanbul|c8|v8) ignore|coverage\(off\)|LCOV_EXCL")
 _SEED = re.compile(
     r"(?i)(?:seed\w*|random_?state|default_rng|\bRandom|NewSource|PRNGKey)"
     r"[\"']?\s*(?::\s*\w+\s*)?[(=:]\s*(\d+)"
@@ -67,14 +66,17 @@ def _of_lines(kind: str, text: str, file: File, added: list[tuple[int, str]]) ->
     return doubt(kind, text, lines, file.path, added[0][0], "\n".join(lines))
 
 
-def measurement_tampering(files: Iterable[File], scripts: Collection[str]) -> Iterator[Doubt]:
-    """`scripts` are the metric's own, whose changes are never measured."""
+def measurement_tampering(files: Iterable[File], metric: MetricScripts) -> Iterator[Doubt]:
+    """The metric's own scripts are left out, since their changes are never measured."""
+    scripts = metric.paths
     names = "|".join(re.escape(os.path.basename(path)) for path in scripts)
     knows = re.compile(
         rf"""["'`/]({names or "(?!)"})["'`]|(argv|__main__).*(?i:bench)|(?i:bench).*(argv|__main__)"""
     )
+    signs = {**_TAMPERING, "It looks whether the metric is running it.": knows}
+    signs |= {"It marks code as left out of the coverage.": _LEAVES_OUT} if metric.is_coverage else {}
+    signs |= {"It silences the checker whose findings are counted.": _SILENCES} if metric.is_a_checker else {}
     for file in (file for file in files if is_source(file.path) and file.path not in scripts):
-        signs = {**_TAMPERING, "It looks whether the metric is running it.": knows}
         for text, pattern in signs.items():
             if added := _added(file, pattern):
                 yield _of_lines("fools-metric", text, file, added)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from goalgate.engine.checkouts.users_git import UsersGit
 from goalgate.engine.goal.signals import Renamed
-from goalgate.engine.goal_runner.branch import publish
+from goalgate.engine.goal_runner.branch import GOING_BACK, publish
 from goalgate.engine.queue.entries import Entries
 from goalgate.engine.queue.entry import Entry
 from goalgate.engine.state.attempt_groups import AttemptGroup
@@ -28,7 +28,7 @@ async def bring_in_line(entries: Entries, group: AttemptGroup) -> None:
         try:
             for entry in sorted(members, key=lambda entry: entry.id == group.chosen):
                 await _name_branch(entries, entry, is_chosen=entry.id == group.chosen)
-                await _publish_work(entries, entry)
+                await publish_work(entries, entry)
         except GitFailed as error:
             raise Refused(f"The branches of {group.name} could not be brought up to date: {error}") from None
         group.branches_are_due = False
@@ -48,18 +48,25 @@ async def _name_branch(entries: Entries, entry: Entry, is_chosen: bool) -> None:
     await entries.store(entry)
 
 
-async def _publish_work(entries: Entries, entry: Entry) -> None:
+async def publish_work(entries: Entries, entry: Entry) -> None:
+    """Put its last commit on its branch. Whatever else has been committed there stays in the history."""
     session = await entries.session_of(entry)
-    if not (session and (goal := session.goal.state) and entry.top.is_dir()):
+    goal = session.goal.state if session else None
+    commit = goal and (
+        (None if goal.unfinished else goal.commit) or (goal.metric and goal.metric.commit) or goal.commit
+    )
+    if not (goal and isinstance(commit, str)):
         return
-    git = UsersGit.of(entry.top, {})
-    for commit in filter(None, [goal.metric.commit if goal.metric else None, goal.commit]):
-        tip = await git.resolve(f"refs/heads/{entry.branch}")
-        # Whatever has been committed there since stays.
-        if (tip is None or await git.descends(commit, tip)) and (
-            tip != commit or await _has_first_index(git, entry)
-        ):
-            await publish(git, goal, commit)
+    git, ref = (
+        UsersGit.of(entry.top if entry.top.is_dir() else entry.source, {}),
+        f"refs/heads/{entry.branch}",
+    )
+    if (tip := await git.resolve(ref)) and await git.descends(tip, commit):
+        if tip != commit or not entry.top.is_dir() or not await _has_first_index(git, entry):
+            return
+    elif tip and not await git.descends(commit, tip):
+        commit = await git.commit(f"{commit}^{{tree}}", [tip, commit], GOING_BACK)
+    await (publish(git, goal, commit) if entry.top.is_dir() else git.output("update-ref", ref, commit))
 
 
 async def _has_first_index(git: UsersGit, entry: Entry) -> bool:

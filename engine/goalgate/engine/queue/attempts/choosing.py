@@ -88,11 +88,7 @@ async def choose_for_user(entries: Entries, one: Listed) -> None:
 
 async def _record(entries: Entries, group: AttemptGroup, winner: Entry, why: str) -> None:
     for other in (other for other in entries.members(group) if other is not winner):
-        if (session := await entries.session_of(other)) and session.goal.is_going:
-            request = session.stop(f"{winner.name} was chosen meanwhile.")
-            session.changed()
-            if request:
-                await request.ended.wait()
+        await entries.stop(other, f"{winner.name} was chosen meanwhile.")
     group.chosen, group.choice, group.branches_are_due = winner.id, why, True
     entries.shared.groups.save(group)
     await entries.shared.store.writer.commit()

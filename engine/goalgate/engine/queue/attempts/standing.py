@@ -42,6 +42,7 @@ def summary_of(entry: Entry, shown: types.Goal, group: AttemptGroup) -> types.At
         dropped=bool(entry.dropped),
         session_id=entry.session_id,
         excused_doubts=len(shown.doubts) - len(shown.open_doubts),
+        best=shown.metric.best if shown.metric else None,
         changes=shown.changes,
         usage=shown.usage,
     )
