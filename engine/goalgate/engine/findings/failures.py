@@ -16,6 +16,8 @@ MOST_READ = 10_000
 MAX_RELATED = 12
 _MAX_MESSAGE = 600
 _LAST_LINE = 2**31 - 1  # LSP has no larger number
+# Copies of libraries may be committed, so they are the place only if no other frame is.
+_VENDORED = re.compile(r"(?:^|/)(?:vendor|third_party|_deps)/")
 
 Groups = Mapping[str, str | None]
 
@@ -51,7 +53,8 @@ class Failure:
         located = [place for frame in self.frames if (place := self._locate(frame, places))]
         if prefer := self.prefer:
             located.sort(key=lambda place: not prefer.search(places.source_line(place.path, place.line)))
-        own = next((place for place in located if places.is_own(place.path)), None)
+        in_workspace = (place for place in located if places.is_own(place.path))
+        own = min(in_workspace, key=lambda place: bool(_VENDORED.search(place.path)), default=None)
         if own is None:
             return None
         message = _tidy(self.message) or own.message or "Failed"
@@ -115,4 +118,6 @@ def _number(text: str | None) -> int:
 
 def _severity(word: str) -> Literal["error", "warning", "info"]:
     word = word.lower()
-    return "warning" if "warn" in word else "info" if word.startswith(("note", "info", "hint")) else "error"
+    if "warn" in word or word in ("⚠", "‼"):
+        return "warning"
+    return "info" if word.startswith(("note", "info", "hint", "\u2139")) else "error"

@@ -16,6 +16,13 @@ Columns = Literal["characters", "bytes", "utf16", "cells"]
 
 _LARGEST_SOURCE = 5_000_000
 _MOST_WORDS_IN_A_PATH = 8
+_MOST_FOLDERS_IN_A_PATH = 30
+_LINES_OF_DECORATORS = 10
+_DEFINING_WORDS = "def|class|func|function|fun|fn|void|Task"
+_ROOT = re.compile(r"""(?:^|[\s(\["'=])(?:\w+:/*|\.\.)?/""")
+_INSTALLED = re.compile(
+    r"/(?:usr/(?:local/)?(?:lib|include|share|go)|lib/python[\d.]*|rustc|\.cargo|\.rustup|gems|pkg/mod|vendor)/"
+)
 _GAP = re.compile(r"""[\s(\["'=]+""")
 _NAMED_FOLDER = re.compile(
     r"""(?:\bcd|\s-C|--prefix|--dir(?:ectory)?|--cwd|--manifest-path|\s-f)[ =]+("[^"]+"|'[^']+'|[^\s;&|)]+)"""
@@ -52,6 +59,30 @@ class Places:
             files, key=lambda file: (bool(sources[file]) and sources[file] in quoted, bool(sources[file]))
         )
 
+    def as_local(self, printed: str) -> str:
+        """A report from a container has another root, so the longest end that is a file here counts."""
+        if self._candidates(printed, "", ""):
+            return printed
+        printed = printed.replace("\\", "/")
+        roots = list(_ROOT.finditer(printed))
+        if not roots or _INSTALLED.search(printed) or set(printed.split("/")).intersection(LIBRARY_FOLDERS):
+            return printed
+        parts = [part for part in printed[roots[-1].end() :].split("/") if part not in ("", ".", "..")]
+        for start in range(max(0, len(parts) - _MOST_FOLDERS_IN_A_PATH), len(parts)):
+            ending = "/".join(parts[start:])
+            is_file = any(os.path.isfile(os.path.join(base, ending)) for base in self._bases)
+            if is_file or ("/" in ending and self._by_ending(ending, "")):
+                return ending
+        return printed
+
+    def line_at(self, printed: str, offset: int, unit: Literal["characters", "bytes"]) -> int:
+        """The line that holds this offset from the start of the file."""
+        path = self.find(printed, 1, "", "", "")
+        content = self._content(path) if path else b""
+        if unit == "bytes":
+            return content[:offset].count(b"\n") + 1
+        return content.decode("utf-8-sig", errors="replace")[:offset].count("\n") + 1
+
     def source_line(self, path: str, line: int) -> str:
         return "".join(self._lines(path)[line - 1 : line]).strip()
 
@@ -70,12 +101,13 @@ class Places:
             passed += _width(character, unit, passed)
         return len(lines[line - 1]) + 1
 
-    def line_of_test(self, path: str, test: str) -> int:
-        """For a failure that names a test and no line."""
-        lines, row = self._lines(path), 0
-        for name in re.split(r"\.| > | \u203a ", test.partition("[")[0]):
-            defined = re.compile(rf"""(?:\b(?:def|class|func|fn|void) +|["'`]){re.escape(name)}(?!\w)""")
-            row = next((at for at in range(row, len(lines)) if defined.search(lines[at])), row)
+    def line_of_test(self, path: str, test: str, near: int | None = None) -> int:
+        """For a failure that names a test and no line, or only a line `near` the test's first."""
+        lines, row = self._lines(path), max(0, (near or 0) - 1)
+        end = len(lines) if near is None else min(len(lines), row + _LINES_OF_DECORATORS)
+        for name in re.split(r"\.| > | \u203a ", re.split(r"\[|\b\(", test)[0]):
+            defined = re.compile(rf"""(?:\b(?:{_DEFINING_WORDS}) +|["'`]){re.escape(name)}(?!\w)""")
+            row = next((at for at in range(row, end) if defined.search(lines[at])), row)
         return row + 1
 
     def _is_end_of_a_name(self, word: str) -> bool:
@@ -124,11 +156,14 @@ class Places:
         return files
 
     def _read_lines(self, path: str) -> list[str]:
+        return re.split(r"\r\n?|\n", self._content(path).decode("utf-8-sig", errors="replace"))
+
+    def _content(self, path: str) -> bytes:
         try:
-            with (self._workspace / path).open(encoding="utf-8-sig", errors="replace") as file:
-                return file.read(_LARGEST_SOURCE).split("\n")
+            with (self._workspace / path).open("rb") as file:
+                return file.read(_LARGEST_SOURCE)
         except OSError:
-            return []
+            return b""
 
 
 def folders_in_force(output: str) -> list[tuple[int, str]]:

@@ -1,20 +1,33 @@
-"""Read the JUnit XML or SARIF files that a gate writes."""
+"""Find the report files that a gate wrote, and hand each to the reader of its format."""
 
 import glob
-import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
-from urllib.parse import unquote, urljoin
-from xml.etree import ElementTree
 
-from goalgate.engine.findings.failures import Failure, Groups, distinct, frames_in
-from goalgate.engine.findings.formats import known_formats
+from goalgate.engine.findings.failures import Failure, distinct
 from goalgate.engine.findings.places import Places
+from goalgate.engine.findings.report_formats.dotnet import read_nunit, read_trx, read_xunit
+from goalgate.engine.findings.report_formats.failed_tests import FailedTest
+from goalgate.engine.findings.report_formats.junit import read_junit
+from goalgate.engine.findings.report_formats.sarif import read_sarif
+from goalgate.engine.findings.report_formats.sarif_log import parse_sarif
+from goalgate.engine.findings.report_formats.unreadable import UnreadableReport
+from goalgate.engine.findings.report_formats.xml_tree import parse_xml
+from goalgate.engine.util.text import well_formed
 from goalgate.protocol.types import Finding
 
 _LARGEST_REPORT = 50_000_000
+_FORMATS = "Have the tool write JUnit XML, SARIF, TRX, NUnit or xUnit"
+_XML_READERS = {
+    "testsuites": read_junit,
+    "testsuite": read_junit,
+    "TestRun": read_trx,
+    "test-run": read_nunit,
+    "test-results": read_nunit,
+    "assemblies": read_xunit,
+    "assembly": read_xunit,
+}
 
 Stamps = dict[Path, tuple[int, int, int]]
 
@@ -45,75 +58,31 @@ def read_reports(workspace: Path, pattern: str, before: Stamps, places: Places) 
 
 def _read(path: Path, places: Places) -> Iterator[Finding | None]:
     try:
+        yield from (failure.finding(places) for failure in _failures(_content(path), places))
+    except UnreadableReport as reason:
+        raise BadReport(well_formed(f"The report {path.name} cannot be read: {reason}.")) from reason
+
+
+def _content(path: Path) -> bytes:
+    try:
         if path.stat().st_size > _LARGEST_REPORT:
-            raise ValueError("it is over 50 MB")
-        content = path.read_bytes()  # both parsers read UTF-16 too
-        if content.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"<"):
-            yield from _junit(ElementTree.fromstring(content), places)
-        else:
-            yield from (failure.finding(places) for failure in _sarif(json.loads(content)))
-    except (
-        OSError,
-        ValueError,
-        SyntaxError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        RecursionError,
-        OverflowError,
-    ) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise BadReport(f"The report {path.name} cannot be read as JUnit XML or SARIF: {cause}.") from error
+            raise UnreadableReport("it is over 50 MB")
+        return path.read_bytes()
+    except OSError as error:
+        raise UnreadableReport(str(error.strerror).lower()) from error
 
 
-def _junit(root: ElementTree.Element, places: Places) -> Iterator[Finding | None]:
-    for case in root.iter("testcase"):
-        problem = next((child for child in case if child.tag in ("failure", "error")), None)
-        if problem is None:
-            continue
-        text, owner = problem.text or "", case.get("classname", "")
-        message = problem.get("message") or text.strip().partition("\n")[0]
-        readings = [(frames_in(text, stack), stack.columns) for stack in known_formats().stacks.values()]
-        readings.append((_declared_places(case), "characters"))
-        failures = (
-            Failure(frames, message, case.get("name"), columns=unit, folder_hint=owner)
-            for frames, unit in readings
-        )
-        yield next(filter(None, (failure.finding(places) for failure in failures)), None)
-
-
-def _declared_places(case: ElementTree.Element) -> list[Groups]:
-    """Where the test itself may be. Runners disagree on whether its `line` counts from 0 or 1."""
-    owner = case.get("classname", "")
-    modules = [owner.replace(".", "/"), owner.rpartition(".")[0].replace(".", "/")]
-    paths = [case.get("file"), owner, *(module + suffix for module in modules for suffix in (".py", ".java"))]
-    return [{"path": path} for path in paths if path]
-
-
-def _sarif(log: dict[str, Any]) -> Iterator[Failure]:
-    for run in log["runs"]:
-        for result in run.get("results") or ():
-            if result.get("kind", "fail") != "fail" or result.get("suppressions"):
-                continue
-            locations = [*result.get("locations", ()), *result.get("relatedLocations", ())]
-            yield Failure(
-                frames=[_sarif_place(location, run) for location in locations],
-                message=result["message"].get("text", ""),
-                severity=result.get("level", "warning"),
-                code=str(result.get("ruleId") or ""),
-                columns="utf16" if run.get("columnKind") == "utf16CodeUnits" else "characters",
-            )
-
-
-def _sarif_place(location: dict[str, Any], run: dict[str, Any]) -> Groups:
-    physical = location.get("physicalLocation", {})
-    artifact, region = physical.get("artifactLocation", {}), physical.get("region", {})
-    if "uri" not in artifact and "index" in artifact:
-        artifact = run["artifacts"][artifact["index"]]["location"]
-    base = run.get("originalUriBaseIds", {}).get(artifact.get("uriBaseId"), {}).get("uri", "")
-    return {
-        "path": unquote(urljoin(base, artifact.get("uri", "")).removeprefix("file:").removeprefix("//")),
-        "line": str(int(region.get("startLine", 1))),
-        "column": str(int(region.get("startColumn", 0))),
-        "message": location.get("message", {}).get("text"),
-    }
+def _failures(content: bytes, places: Places) -> Iterable[Failure | FailedTest]:
+    first = content.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1]  # Both parsers read UTF-16 too.
+    if not first:
+        raise UnreadableReport("it is empty. See the gate's output")
+    if first in b"{[":
+        return read_sarif(parse_sarif(content), places)
+    if first != b"<":
+        raise UnreadableReport(f"it begins as neither XML nor JSON. {_FORMATS}")
+    root = parse_xml(content)
+    if reader := _XML_READERS.get(root.tag):
+        return reader(root)
+    if next(root.iter("testcase"), None) is None:
+        raise UnreadableReport(f"it is XML of another kind, <{root.tag[:60]}>. {_FORMATS}")
+    return read_junit(root)
