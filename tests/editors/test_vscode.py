@@ -62,8 +62,9 @@ def test_a_goal_from_the_palette_through_a_reload_to_done(rig, vscode):
     expect(vscode.problems).to_contain_text("No problems have been detected")
     expect(vscode.status).to_contain_text("Done · 1/1 gates")
     rig.put("later.py", "")
-    assert len(rig.connect().call("session/list")["sessions"]) == 1
     expect(vscode.status).to_contain_text("Done, but stale · 0/1 gates")
+    expect(vscode.page.locator(".notification-toast", has_text="Goal done")).to_have_count(0)
+    assert len(rig.connect().call("session/list")["sessions"]) == 1
     vscode.screenshot("stale")
 
 

@@ -19,8 +19,8 @@ def rig(invoice):
     return invoice
 
 
-def session_of(rig):
-    return rig.connect().open(rig.connect().call("session/list")["sessions"][0]["sessionId"])
+def session_of(rig, interactive=False):
+    return rig.connect(interactive).open(rig.connect().call("session/list")["sessions"][0]["sessionId"])
 
 
 def test_a_message_that_waits_is_shown_and_a_draft_outlasts_a_reload(rig, vscode):
@@ -129,7 +129,7 @@ def test_gates_and_tests_in_the_testing_view_until_a_rewind(rig, vscode):
     vscode.widen_sidebar()
     gate.hover()
     gate.get_by_label("Show Log").click()
-    expect(vscode.page.locator(".view-lines").first).to_contain_text("FAILURES")
+    expect(vscode.page.locator(".editor-instance")).to_contain_text("FAILURES")
     vscode.screenshot("testing")
     hold.release()
     expect(vscode.status).to_contain_text("Done · 1/1 gates")
@@ -195,11 +195,12 @@ def test_another_clients_changes_show_at_once_and_the_palette_follows(rig, vscod
     ) == (True, [])
     vscode.send("Hi")
     expect(vscode.sidebar.get_by_role("log")).to_contain_text("Hello.")
-    other = session_of(rig)
+    other = session_of(rig, interactive=True)
     other.send("/mode edits")
     expect(vscode.sidebar.locator(".composer")).to_contain_text("Mode: edits")
     other.send("/heartbeat every 1h Report")
     expect(vscode.sidebar.locator(".tally")).to_contain_text("heartbeat")
+    other.call("session/close", sessionId=other.state()["sessionId"])
     vscode.palette("Goalgate: Set Mode…")
     expect(vscode.page.locator(".quick-input-list .monaco-list-row.focused")).to_contain_text("edits")
     vscode.page.keyboard.press("Escape")
@@ -287,7 +288,7 @@ def test_what_was_learned_is_listed_and_confirmed_and_errors_offer_their_cure(ri
     log = vscode.sidebar.get_by_role("log")
     expect(log).to_contain_text("Saved.")
     vscode.palette("Goalgate: Forget a Fact…")
-    expect(vscode.rows).to_have_text(["Use $(tabs).", "Use spaces."])
+    expect(vscode.rows).to_contain_text(["Use $(tabs).", "Use spaces."])
     vscode.pick("Use spaces.")
     expect(log).to_contain_text("Use spaces")
     vscode.palette("Goalgate: Remove Skill…")

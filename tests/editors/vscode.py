@@ -35,6 +35,8 @@ QUIET = {
     "extensions.autoCheckUpdates": False,
     "files.autoSave": "off",
     "git.enabled": False,
+    "comments.openView": "never",
+    "remote.autoForwardPorts": False,
     "telemetry.telemetryLevel": "off",
 }
 
@@ -184,7 +186,7 @@ class VsCode:
         """The pointer comes from elsewhere. A button ignores one that it has just come to stand under."""
         button = (within or self.sidebar).get_by_role("button", name=name, exact=True)
         button.wait_for()
-        self.sidebar.locator(".tally").hover(force=True)
+        self.sidebar.get_by_role("tab").first.hover()
         button.click()
 
     def tree_item(self, text):

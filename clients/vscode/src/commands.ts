@@ -1,12 +1,11 @@
 /** The palette. A command given its parameters, as by a code action or the sidebar, asks for nothing. */
 
 import * as vscode from "vscode";
-import { ErrorCodes, ResponseError } from "vscode-languageclient/node";
 import { askCron, JobItem } from "./cron";
 import { goalCommands } from "./goalCommands";
 import { GoalRow } from "./goalsView";
 import { setGoal } from "./newGoal";
-import { showError, showInformation } from "./notices";
+import { explain, showInformation } from "./notices";
 import { askParams } from "./parameters";
 import type { CommandId } from "./parameters";
 import type { Params, Parts } from "./parts";
@@ -19,7 +18,6 @@ import type { Sessions } from "./sessions";
 
 type Handler = (given?: Params) => Promise<unknown>;
 
-const LOST_CONNECTION: number[] = [ErrorCodes.PendingResponseRejected, ErrorCodes.ConnectionInactive];
 /** These call a model, and their turns speak for themselves. */
 const TAKE_A_TURN = /^goalgate\.goal\.(set|load|accept|resume|step)$/;
 
@@ -48,7 +46,7 @@ export function registerCommands(parts: Parts): vscode.Disposable[] {
   };
   return [
     ...Object.entries(handlers).map(([id, handler]) =>
-      vscode.commands.registerCommand(id, (given?: unknown) => handle(id, handler, given).then(() => undefined, explain)),
+      vscode.commands.registerCommand(id, (given?: unknown) => ask.keepingTyped(() => handle(id, handler, given)).catch(explain)),
     ),
     ...Object.entries(inReview).map(([id, handler]) =>
       vscode.commands.registerCommand(id, (given: never) => handler(given)?.then(() => undefined, explain)),
@@ -86,18 +84,12 @@ function ownCommands(parts: Parts): Record<string, Handler> {
       return number && documents.showCheckpoint(state, number);
     },
     "goalgate.goal.protect.diff": async () => {
-      const { goal, sessionId, cwd } = await stateFor();
-      return goal && documents.showProtectedChanges({ ...goal, sessionId }, cwd);
+      const { sessionId } = await stateFor();
+      return documents.showProtectedChanges(sessionId, (await server.call("goalgate/session/tampered", { sessionId })).tampered);
     },
     "goalgate.goal.protect.accept": async (given) => {
-      const { goal, sessionId, cwd } = await stateFor(given);
-      if (goal?.tampered.length && !(await documents.confirmProtectedChanges({ ...goal, sessionId }, cwd))) {
-        return;
-      }
-      if (JSON.stringify((await stateFor(given)).goal?.tampered) !== JSON.stringify(goal?.tampered)) {
-        throw new Error("Other protected files differ now, so nothing was accepted. /goal protect accept shows them.");
-      }
-      return run(parts, "goalgate.goal.protect.accept", given ?? {});
+      const shown = await documents.confirmProtectedChanges((await stateFor(given)).sessionId);
+      return shown && run(parts, "goalgate.goal.protect.accept", { ...given, shown });
     },
     "goalgate.send": async (given) => {
       const text = given ? String(given.text) : await ask.askText("Send Message", "A message, or a /command");
@@ -164,11 +156,4 @@ async function selectFolder(sessions: Sessions): Promise<boolean> {
   const folder = await ask.askFolder();
   await (folder && sessions.select(folder));
   return folder !== undefined;
-}
-
-function explain(error: Error): void {
-  // The status bar tells of a lost connection, and the session is stored.
-  if (!(error instanceof ResponseError && LOST_CONNECTION.includes(error.code))) {
-    void showError(error.message);
-  }
 }

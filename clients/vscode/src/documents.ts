@@ -2,7 +2,7 @@
 
 import * as path from "node:path";
 import * as vscode from "vscode";
-import type { Approval, FileChange, Goal, State } from "./protocol";
+import type { Approval, FileChange, State, Tamper } from "./protocol";
 import type { Server } from "./server";
 import { counted } from "./words";
 
@@ -11,7 +11,7 @@ const KEPT_TEXTS = 50;
 
 /** What an address stands for. A tree names its content, so VS Code may keep what it has read. */
 export type Source =
-  | { kind: "tree"; sessionId: string; tree: string; path: string; review?: { name: string; cwd: string } }
+  | { kind: "tree"; sessionId: string; tree: string; path: string; review?: { name: string; cwd: string; isOld: boolean } }
   | { kind: "protected"; sessionId: string; path: string; at: number }
   | { kind: "text"; key: number };
 
@@ -63,24 +63,24 @@ export class Documents implements vscode.TextDocumentContentProvider {
     await vscode.commands.executeCommand("vscode.diff", before, after, `${path.basename(diff.path)} (proposed)`, { preserveFocus: true });
   }
 
-  /** Show those that accepting would keep: the user's own changes, or else all. */
-  async confirmProtectedChanges(goal: Goal, cwd: string): Promise<boolean> {
-    const own = goal.tampered.filter(({ byUser }) => byUser);
-    const files = await this.showProtectedChanges({ ...goal, tampered: own.length ? own : goal.tampered }, cwd);
+  /** Show those that accepting would keep: the user's own changes, or else all. Gives their digest if the user agrees. */
+  async confirmProtectedChanges(sessionId: string): Promise<string | undefined> {
+    const { tampered, digest } = await this.server.call("goalgate/session/tampered", { sessionId });
+    const own = tampered.filter(({ byUser }) => byUser);
+    await this.showProtectedChanges(sessionId, own.length ? own : tampered);
     const choices = ["Keep These Changes", "Cancel"];
-    const title = `Accept the changes to ${counted(files, "protected file")}?`;
-    return (await vscode.window.showQuickPick(choices, { title, ignoreFocusOut: true })) === choices[0];
+    const title = `Accept the changes to ${counted(own.length || tampered.length, "protected file")}?`;
+    return (await vscode.window.showQuickPick(choices, { title, ignoreFocusOut: true })) === choices[0] ? digest : undefined;
   }
 
-  async showProtectedChanges({ sessionId, tampered }: Goal, cwd: string): Promise<number> {
-    if (!sessionId || tampered.length === 0) {
-      throw new Error("No protected file differs, and no doubt is open.");
+  async showProtectedChanges(sessionId: string, tampered: Tamper[]): Promise<void> {
+    if (tampered.length === 0) {
+      throw new Error("No protected file differs.");
     }
-    const folder = (await this.server.call("goalgate/session/state", { sessionId })).cwd || cwd;
+    const { cwd } = await this.server.call("goalgate/session/state", { sessionId });
     const files = tampered.map(({ path: file, change }) => ({ path: file, change: change === "rewritten" ? "changed" : change }) as const);
     const expected = (file: string) => address(file, { kind: "protected", sessionId, path: file, at: Date.now() });
-    await showChanges("Protected files", files, expected, (file) => vscode.Uri.file(path.resolve(folder, file)));
-    return files.length;
+    await showChanges("Protected files", files, expected, (file) => vscode.Uri.file(path.resolve(cwd, file)));
   }
 
   private keep(name: string, text: string): vscode.Uri {

@@ -3,6 +3,7 @@ import { registerCommands } from "./commands";
 import { keepContextKeys } from "./contextKeys";
 import { cronView } from "./cron";
 import { Documents } from "./documents";
+import { onFileChanges } from "./fileChanges";
 import { goalsView } from "./goalsView";
 import { Models } from "./models";
 import { Plots } from "./plots";
@@ -41,6 +42,12 @@ export function activate(context: vscode.ExtensionContext): void {
     keepContextKeys(server, sessions, project),
     models.watchSetting(),
     vscode.window.onDidChangeWindowState(({ focused }) => focused && sessions.refreshAll()),
+    onFileChanges(() => {
+      if (project.goals.some(({ standing, branch }) => standing === "done" && !branch)) {
+        sessions.refreshAll();
+        project.refresh();
+      }
+    }),
     ...registerCommands(parts),
     ...server.watchSettings(),
   );

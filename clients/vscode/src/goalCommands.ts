@@ -3,7 +3,7 @@
 import * as path from "node:path";
 import * as vscode from "vscode";
 import { titleOf } from "./cures";
-import { showError, showInformation } from "./notices";
+import { explain, showError, showInformation } from "./notices";
 import type { Params, Parts } from "./parts";
 import type { Goal } from "./protocol";
 import * as ask from "./questions";
@@ -117,10 +117,11 @@ async function reply(parts: Parts, target: Target, given: Params): Promise<unkno
 }
 
 async function accept(parts: Parts, target: Target, given: Params): Promise<unknown> {
-  const { goal, name, cwd } = target;
+  const { goal, name } = target;
   const open = goal.doubts.filter(({ excusedBy }) => !excusedBy);
-  if (open.length === 0) {
-    return (await parts.documents.confirmProtectedChanges(goal, cwd)) && tellAndGoOn(parts, target, "accept");
+  if (open.length === 0 && !given.doubt) {
+    const shown = await parts.documents.confirmProtectedChanges(goal.sessionId ?? "");
+    return shown && tellAndGoOn(parts, target, "accept", { shown });
   }
   const items = open.map(({ id, text }) => ({ label: id, detail: ask.withoutIcons(text) }));
   const picked = given.doubt ? [] : await vscode.window.showQuickPick(items, { title: `Accept which doubts of ${name}?`, canPickMany: true });
@@ -145,14 +146,18 @@ async function decideOnExam(parts: Parts, target: Target, given: Params): Promis
 
 /** From a terminal a second command sets the goal going again. Here that follows by itself. */
 async function tellAndGoOn(parts: Parts, { name, cwd }: Target, verb: "reply" | "resume" | "accept" | "exam" | "rework", params: Params = {}): Promise<void> {
+  const [goal] = (await parts.server.callGoals(`goalgate/goals/${verb as "resume"}`, { ...params, name, cwd })).goals;
+  goOn(parts, goal).catch(explain); // the user's words are stored whatever comes of this
+}
+
+async function goOn(parts: Parts, goal: Goal | undefined): Promise<void> {
   const { server, sessions } = parts;
-  const [goal] = (await server.callGoals(`goalgate/goals/${verb as "resume"}`, { ...params, name, cwd })).goals;
   if (goal?.branch && goal.actions.includes("run")) {
     await runQueue(parts, goal.name);
   } else if (goal?.sessionId && !goal.branch && goal.status === "paused") {
     const { state } = await sessions.ensure();
     if (state.sessionId !== goal.sessionId && state.busy) {
-      throw new Error(`${name} is ready to go on, but this window's session is at work. Resume it when that has ended.`);
+      throw new Error(`${goal.name} is ready to go on, but this window's session is at work. Resume it when that has ended.`);
     }
     if (state.sessionId !== goal.sessionId) {
       await request(parts, (sessionId) => server.call("goalgate/resume", { sessionId, id: goal.sessionId }), () => true);
@@ -185,9 +190,16 @@ async function openWorktree({ worktree }: Goal): Promise<void> {
   await vscode.commands.executeCommand("vscode.openFolder", vscode.Uri.file(path.resolve(worktree)), { forceNewWindow: true });
 }
 
-async function land({ server }: Parts, { name, cwd }: Target, given: Params): Promise<void> {
-  const { ok, text } = await server.callGoals("goalgate/goals/land", { ...given, name, cwd });
-  void (ok ? showInformation(text) : showError(text));
+async function land({ server, reviews }: Parts, { goal, name, cwd }: Target, given: Params): Promise<void> {
+  if (await reviews.isOutdated(goal, cwd)) {
+    const choice = await vscode.window.showWarningMessage(`${name} has changed since you reviewed it.`, { modal: true }, "Review Again", "Land Anyway");
+    if (choice !== "Land Anyway") {
+      return choice && reviews.open(goal, cwd);
+    }
+  }
+  const { ok, text, mayRework } = await server.callGoals("goalgate/goals/land", { commit: goal.commit, ...given, name, cwd });
+  const cures = mayRework ? [{ title: titleOf("goals.rework"), name: "goals.rework", params: { name: mayRework, cwd } }] : [];
+  void (ok ? showInformation(text) : showError(text, cures));
 }
 
 async function drop({ server }: Parts, { goal, name, cwd }: Target): Promise<void> {

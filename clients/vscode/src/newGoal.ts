@@ -114,8 +114,7 @@ async function start(parts: Parts, { text, gates, place, mode, attempts, budget 
       () => void begun.dispose(),
     );
   }
-  const staged = state.gates.map(({ command }) => ({ command }));
-  const added = await server.callGoals("goalgate/goals/add", { text, gates: [...staged, ...gates], mode, attempts, ...budget, cwd: state.cwd });
+  const added = await server.callGoals("goalgate/goals/add", { text, gates, stagedIn: state.sessionId, mode, attempts, ...budget, cwd: state.cwd });
   unsent = "";
   const [, ...remarks] = added.text.split("\n");
   if (remarks.length > 0) {

@@ -1,14 +1,24 @@
 /** Notifications whose text stays text. */
 
 import * as vscode from "vscode";
+import { ErrorCodes, ResponseError } from "vscode-languageclient/node";
 import { curesFor } from "./cures";
+
+const LOST_CONNECTION: number[] = [ErrorCodes.PendingResponseRejected, ErrorCodes.ConnectionInactive];
 
 export function showInformation(text: string): Thenable<unknown> {
   return vscode.window.showInformationMessage(asText(text));
 }
 
-export async function showError(text: string): Promise<void> {
-  const cure = await vscode.window.showErrorMessage(asText(text), ...curesFor(text));
+export function explain(error: Error): void {
+  // The status bar tells of a lost connection, and the session is stored.
+  if (!(error instanceof ResponseError && LOST_CONNECTION.includes(error.code))) {
+    void showError(error.message);
+  }
+}
+
+export async function showError(text: string, cures = curesFor(text)): Promise<void> {
+  const cure = await vscode.window.showErrorMessage(asText(text), ...cures);
   if (cure) {
     await vscode.commands.executeCommand(`goalgate.${cure.name}`, cure.params);
   }

@@ -147,6 +147,11 @@ export interface DoubtAccept {
 
 export type DoubtList = object;
 
+export interface Draft {
+  text: string;
+  gates: string[];
+}
+
 export interface EditorOptions {
   runOnSave?: boolean;
   ownInterface?: boolean;
@@ -193,7 +198,9 @@ export interface GateSpec {
   passes?: number;
 }
 
-export type GoalAccept = object;
+export interface GoalAccept {
+  shown?: Draft | null;
+}
 
 export type GoalClear = object;
 
@@ -292,6 +299,7 @@ export interface GoalWait {
 export interface GoalsAccept {
   name: string;
   doubt?: string | null;
+  shown?: string | null;
 }
 
 export interface GoalsAdd {
@@ -326,6 +334,7 @@ export interface GoalsAdd {
   includeChanges?: boolean;
   setup?: string | null;
   after?: string | null;
+  stagedIn?: string | null;
   mode?: "ask" | "edits" | "auto" | null;
 }
 
@@ -351,6 +360,7 @@ export interface GoalsExam {
 export interface GoalsLand {
   name: string;
   setup?: string | null;
+  commit?: string | null;
   force?: boolean;
 }
 
@@ -490,7 +500,9 @@ export interface MemoryRemove {
 
 export type NewSession = object;
 
-export type ProtectAccept = object;
+export interface ProtectAccept {
+  shown?: string | null;
+}
 
 export interface ProtectAdd {
   glob: string;
@@ -568,6 +580,10 @@ export interface SessionSend {
 }
 
 export interface SessionState {
+  sessionId: string;
+}
+
+export interface SessionTampered {
   sessionId: string;
 }
 
@@ -849,11 +865,6 @@ export interface Doubt {
   excuse: string | null;
 }
 
-export interface Draft {
-  text: string;
-  gates: string[];
-}
-
 export interface FileChange {
   path: string;
   change: "added" | "changed" | "deleted";
@@ -969,10 +980,12 @@ export interface Goal {
 }
 
 export interface GoalChanges {
+  name: string;
   sessionId: string;
   before: string;
   after: string;
   files: FileChange[];
+  modes: Record<string, string>;
 }
 
 export interface GoalEvent {
@@ -1245,6 +1258,7 @@ export interface Methods {
   "goalgate/session/changes": [SessionChanges, {files: FileChange[]}];
   "goalgate/session/file": [SessionFile, {text: string}];
   "goalgate/session/protected": [SessionProtected, {text: string}];
+  "goalgate/session/tampered": [SessionTampered, {tampered: Tamper[], digest: string}];
   "goalgate/session/tests": [SessionTests, {gates: GateTests[]}];
   "goalgate/cron/jobs": [CronJobs, {jobs: CronJob[], version: number}];
   "goalgate/workspace/check": [WorkspaceCheck, {gates: Gate[]}];

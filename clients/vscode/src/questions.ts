@@ -18,10 +18,28 @@ const LIMITS = [
 ];
 const TURNS = { key: "maxTurns", label: "Turns", description: "Like 40" };
 
+const typed: [string, string][] = [];
+const refused = new Map<string, string>();
+
 export async function askText(title: string, placeHolder: string, about?: string, value?: string): Promise<string | undefined> {
   const prompt = about && asText(withoutIcons(headline(about, 600)));
-  const text = await vscode.window.showInputBox({ title, placeHolder, prompt, value, ignoreFocusOut: true });
+  const text = await vscode.window.showInputBox({ title, placeHolder, prompt, value: value ?? refused.get(title), ignoreFocusOut: true });
+  refused.delete(title);
+  if (text?.trim()) {
+    typed.push([title, text]);
+  }
   return text?.trim() ? text : undefined;
+}
+
+/** If the command fails, what was typed for it is offered again the next time. */
+export async function keepingTyped(command: () => Promise<unknown>): Promise<void> {
+  const before = typed.length;
+  try {
+    await command();
+  } catch (error) {
+    typed.slice(before).forEach(([title, text]) => refused.set(title, text));
+    throw error;
+  }
 }
 
 export async function confirm(question: string, detail: string, yes: string): Promise<boolean> {

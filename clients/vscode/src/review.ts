@@ -7,12 +7,14 @@ import type { Doubt, FileChange, Goal, GoalChanges } from "./protocol";
 import type { Server } from "./server";
 import { doubtStanding, headline } from "./words";
 
+const SHOWN_EVIDENCE = 6;
+const NOTE = { line: 1, evidence: "", mayBeUsers: false, excusedBy: null, excuse: null };
+
 interface Review {
   name: string;
   cwd: string;
   changes: GoalChanges;
-  doubts: string; // as they were last drawn
-  threads: vscode.CommentThread[];
+  threads: Map<string, vscode.CommentThread>; // by the doubt's id
 }
 
 export class Reviews {
@@ -30,7 +32,7 @@ export class Reviews {
     this.comments.commentingRangeProvider = {
       provideCommentingRanges: ({ uri, lineCount }) => (reviewOf(uri) ? [new vscode.Range(0, 0, lineCount - 1, 0)] : []),
     };
-    const follow = this.project.changed.event(() => this.project.goals.forEach((goal) => this.drawDoubts(goal)));
+    const follow = this.project.changed.event(() => this.shown.forEach((review) => void this.follow(review).catch(() => undefined)));
     return vscode.Disposable.from(this.comments, follow);
   }
 
@@ -44,10 +46,13 @@ export class Reviews {
       throw new Error(`${name} has changed no file.`);
     }
     this.shown.get(goal.id)?.threads.forEach((thread) => thread.dispose());
-    const review = { name, cwd, changes: { ...changes, files }, doubts: "", threads: [] };
+    const review = { name, cwd, changes: { ...changes, files }, threads: new Map<string, vscode.CommentThread>() };
     this.shown.set(goal.id, review);
     files.sort((one, other) => Number(doubted.includes(other.path)) - Number(doubted.includes(one.path)));
-    this.drawDoubts(goal);
+    const modes = Object.entries(changes.modes).map(([path, text]) => ({ ...NOTE, id: `on ${path}`, kind: "mode", path, text }));
+    for (const one of [...goal.doubts, ...goal.notes, ...modes]) {
+      review.threads.set(one.id, this.threadFor(one, goal.doubts.includes(one), review));
+    }
     await showChanges(`Review: ${name}`, files, side(review, changes.before), side(review, changes.after));
   }
 
@@ -57,6 +62,11 @@ export class Reviews {
     const paths = new Set([...left.changes.files, ...right.changes.files].map(({ path }) => path));
     const files = [...paths].sort().map((path): FileChange => ({ path, change: "changed" }));
     await showChanges(`${first} ↔ ${second}`, files, side(left, left.changes.after), side(right, right.changes.after));
+  }
+
+  async isOutdated({ id, name }: Goal, cwd: string): Promise<boolean> {
+    const seen = this.shown.get(id)?.changes.after;
+    return seen !== undefined && seen !== (await this.server.call("goalgate/workspace/changes", { name, cwd })).after;
   }
 
   doubtOf(thread: vscode.CommentThread): object | undefined {
@@ -73,47 +83,62 @@ export class Reviews {
     const document = await vscode.workspace.openTextDocument(thread.uri);
     const quoted = document.getText(new vscode.Range(start.line, 0, end.line, Number.MAX_SAFE_INTEGER)).split("\n");
     const place = `${source.path}:${start.line + 1}${end.line > start.line ? `-${end.line + 1}` : ""}`;
-    const lines = [`A review comment on ${place}:`, ...quoted.slice(0, 20).map((line) => `> ${headline(line, 200)}`), "", text];
+    const { name, cwd, isOld } = source.review;
+    const lines = [`A review comment on ${place}${isOld ? ", as it was before your change" : ""}:`, ...quoted.slice(0, 20).map((line) => `> ${headline(line, 200)}`), "", text];
     const earlier = thread.comments;
     const show = (label: string) => (thread.comments = [...earlier, comment("You", text, label)]);
     show("not sent");
-    await send({ ...source.review, text: lines.join("\n") });
+    await send({ name, cwd, text: lines.join("\n") });
     show("sent to the worker");
   }
 
-  private drawDoubts(goal: Goal): void {
-    const review = this.shown.get(goal.id);
-    const doubts = JSON.stringify([goal.doubts, goal.notes]);
-    if (!review || review.doubts === doubts) {
-      return;
+  /** Threads change in place, since the user may be typing in one. A new doubt is about other files than these. */
+  private async follow({ changes, cwd, threads }: Review): Promise<void> {
+    const [goal] = (await this.server.callGoals("goalgate/goals/show", { name: changes.name, cwd })).goals;
+    for (const [id, thread] of [...threads].filter(([, kept]) => this.doubts.has(kept))) {
+      const doubt = goal?.doubts.find((one) => one.id === id);
+      if (doubt) {
+        describe(thread, doubt, true);
+      } else {
+        Object.assign(thread, { label: `Doubt ${id}, which does not stand now`, contextValue: "", state: vscode.CommentThreadState.Resolved });
+      }
     }
-    review.threads.filter(({ comments }) => comments.length === 1).forEach((thread) => thread.dispose());
-    review.doubts = doubts;
-    review.threads = [...goal.doubts, ...goal.notes].map((one) => this.threadFor(one, goal.doubts.includes(one), review));
   }
 
   private threadFor(doubt: Doubt, isDoubt: boolean, review: Review): vscode.CommentThread {
-    const { changes, name, cwd } = review;
+    const { changes, cwd } = review;
     const file = changes.files.find(({ path }) => path === doubt.path);
     const { path, change } = file ?? changes.files[0] ?? { path: "", change: "changed" };
     const line = file ? Math.max(0, (doubt.line ?? 1) - 1) : 0;
     const uri = side(review, change === "deleted" ? changes.before : changes.after)(path);
-    const body = new vscode.MarkdownString().appendText([doubt.text, doubtStanding(doubt)].filter(Boolean).join("\n"));
-    const evidence = doubt.evidence.split("\n").slice(0, 12).map((text) => `    ${text}`);
-    body.appendMarkdown(doubt.evidence ? `\n\n${evidence.join("\n").replaceAll("\r", "")}` : "");
-    const thread = this.comments.createCommentThread(uri, new vscode.Range(line, 0, line, 0), [comment("Goalgate", body, doubt.kind)]);
-    const isOpen = isDoubt && !doubt.excusedBy;
-    thread.label = `${isDoubt ? "Doubt" : "Note"} ${doubt.id}`;
-    thread.contextValue = isOpen ? "openDoubt" : "";
-    thread.state = isOpen ? vscode.CommentThreadState.Unresolved : vscode.CommentThreadState.Resolved;
+    const thread = this.comments.createCommentThread(uri, new vscode.Range(line, 0, line, 0), []);
     thread.collapsibleState = vscode.CommentThreadCollapsibleState.Expanded;
-    this.doubts.set(thread, { name, cwd, doubt: doubt.id });
+    describe(thread, doubt, isDoubt);
+    if (isDoubt) {
+      this.doubts.set(thread, { name: changes.name, cwd, doubt: doubt.id });
+    }
     return thread;
   }
 }
 
+function describe(thread: vscode.CommentThread, doubt: Doubt, isDoubt: boolean): void {
+  const text = [doubt.text, doubtStanding(doubt)].filter(Boolean).join("\n");
+  const body = new vscode.MarkdownString().appendText(text.replace(/:(?=\/\/)|www(?=\.)|@/g, "$&\u200b")); // or it would be a link
+  const lines = doubt.evidence.split(/\r\n?|\n/).filter((line) => line.trim());
+  const rest = lines.length > SHOWN_EVIDENCE + 1 ? [`… and ${lines.splice(SHOWN_EVIDENCE).length} more lines, which the report has`] : [];
+  body.appendMarkdown(["\n", ...[...lines, ...rest].map((line) => `    ${line}`)].join("\n"));
+  const isOpen = isDoubt && !doubt.excusedBy;
+  const [first, ...replies] = thread.comments;
+  if ((first?.body as vscode.MarkdownString | undefined)?.value !== body.value) {
+    thread.comments = [comment("Goalgate", body, doubt.kind), ...replies];
+  }
+  thread.label = `${isDoubt ? "Doubt" : "Note"} ${doubt.id}`;
+  thread.contextValue = isOpen ? "openDoubt" : "";
+  thread.state = isOpen ? vscode.CommentThreadState.Unresolved : vscode.CommentThreadState.Resolved;
+}
+
 function side({ name, cwd, changes }: Pick<Review, "name" | "cwd" | "changes">, tree: string): (path: string) => vscode.Uri {
-  return (path) => address(path, { kind: "tree", sessionId: changes.sessionId, tree, path, review: { name, cwd } });
+  return (path) => address(path, { kind: "tree", sessionId: changes.sessionId, tree, path, review: { name, cwd, isOld: tree === changes.before } });
 }
 
 function reviewOf(uri: vscode.Uri): unknown {

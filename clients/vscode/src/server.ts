@@ -12,7 +12,7 @@ import {
   ShowMessageRequest,
 } from "vscode-languageclient/node";
 import { findProgram, pythonApi, sessionEnvironment } from "./launch";
-import { showInformation } from "./notices";
+import { asText, showInformation } from "./notices";
 import { EVENTS_NOTIFICATION, SAVE_REQUEST } from "./protocol";
 import type { EditorOptions, GoalsAnswer, GoalsMethods, Methods, SessionEvent } from "./protocol";
 
@@ -108,6 +108,7 @@ export class Server {
       documentSelector: [{ scheme: "file" }],
       initializationOptions: editorOptions(),
       outputChannel: this.log,
+      middleware: { handleWorkDoneProgress: (token, params, next) => next(token, asPlainProgress(params)) },
       revealOutputChannelOn: RevealOutputChannelOn.Never,
       initializationFailedHandler: () => false,
       errorHandler: {
@@ -159,6 +160,12 @@ export class Server {
     this.problem = problem;
     this.changed.fire();
   }
+}
+
+/** It quotes goals and gates, in which VS Code would find icons and links. */
+function asPlainProgress<Params extends { message?: string; title?: string }>(params: Params): Params {
+  const plain = (text: string | undefined) => text && asText(text).replaceAll("$(", "$\u200b(");
+  return { ...params, message: plain(params.message), title: plain(params.title) };
 }
 
 function editorOptions(): EditorOptions {

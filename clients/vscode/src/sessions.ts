@@ -172,7 +172,7 @@ export class Sessions {
       const { events } = await call("goalgate/session/history", { sessionId });
       const state = await call("goalgate/session/state", { sessionId });
       const later = early.filter((event) => event.seq > (events.at(-1)?.seq ?? 0));
-      return { state, entries: [...events, ...later].slice(-KEPT_ENTRIES) };
+      return { state, entries: [...events, ...later].filter(({ type }) => type !== "state").slice(-KEPT_ENTRIES) };
     } finally {
       this.early.delete(sessionId);
     }

@@ -2,17 +2,19 @@
 
 import * as path from "node:path";
 import * as vscode from "vscode";
+import { onFileChanges } from "./fileChanges";
 import type { Parts } from "./parts";
 import type { Gate, GateTests, State, TestState } from "./protocol";
 import { withoutIcons } from "./questions";
 import { gateOutcome } from "./words";
 
+const SETTLING_MS = 1500;
 const KINDS = { known: "known failure, excused", old: "failed before any work", new: "new failure", flaky: "flaky" };
 
 export function gateTests({ server, sessions, documents }: Parts): vscode.Disposable {
   const controller = vscode.tests.createTestController("goalgate", "Goalgate gates");
   const gates = new WeakMap<vscode.TestItem, Gate>();
-  let [shownFor, updates, generation] = ["", 0, 0];
+  let [shownFor, shownAt, updates, generation] = ["", 0, 0, 0];
 
   const update = async () => {
     const state = sessions.current?.state;
@@ -56,6 +58,7 @@ export function gateTests({ server, sessions, documents }: Parts): vscode.Dispos
       return item;
     });
     controller.items.replace(items);
+    shownAt = Date.now();
     if (results.length > 0) {
       const run = controller.createTestRun(new vscode.TestRunRequest(undefined, undefined, undefined, false, true), "Gates", false);
       results.forEach(([, report]) => report(run));
@@ -72,7 +75,9 @@ export function gateTests({ server, sessions, documents }: Parts): vscode.Dispos
       : documents.showText("Gate output.log", gate?.output || "There is no output.");
   });
   const watches = [sessions.stateChanged.event(refresh), sessions.replaced.event(refresh), server.changed.event(refresh)];
-  return vscode.Disposable.from(controller, showLog, ...watches);
+  // What the gates themselves write is no reason to doubt their result.
+  const outdating = onFileChanges(() => Date.now() - shownAt > SETTLING_MS && controller.invalidateTestResults());
+  return vscode.Disposable.from(controller, showLog, outdating, ...watches);
 }
 
 function resultsOf({ sessionId, goal, gates }: State): unknown {

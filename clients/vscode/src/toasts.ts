@@ -7,6 +7,8 @@ import type { Session, Sessions } from "./sessions";
 import type { Sidebar } from "./sidebar";
 import { awaitsSave, headline, NEXT_STEPS } from "./words";
 
+const DONE_MS = 30_000;
+
 interface Question {
   key: string;
   text: string;
@@ -15,6 +17,8 @@ interface Question {
 
 export function showToasts(sessions: Sessions, sidebar: Sidebar): vscode.Disposable {
   const asked = new Map<string, () => void>();
+  const seen = new Set<string>();
+  const told = new WeakMap<Session, () => void>(); // takes back the news that its goal is done
   const isOnScreen = (session: Session) => sidebar.visible && session === sessions.current;
 
   const review = () => {
@@ -29,7 +33,6 @@ export function showToasts(sessions: Sessions, sidebar: Sidebar): vscode.Disposa
     // What the sidebar has shown does not come again when it is hidden.
     sessions.all.flatMap(({ state }) => questionOf(state)?.key ?? []).forEach((key) => seen.add(key));
   };
-  const seen = new Set<string>();
 
   const watchState = sessions.stateChanged.event(({ session, before }) => {
     const { goal } = session.state;
@@ -42,12 +45,19 @@ export function showToasts(sessions: Sessions, sidebar: Sidebar): vscode.Disposa
       seen.add(question.key); // it is no news that a goal is still paused
     }
     if (goal?.status === "done" && before && (before.goal?.status !== "done" || before.goal.id !== goal.id)) {
-      void showInformation(headline(`Goal done. ${goal.reason}`, 400));
+      const links: Question["links"] = [["Review", "goalgate.goals.review", { name: goal.name, cwd: session.state.cwd }]];
+      const ended = new Promise<void>((end) => {
+        told.set(session, end);
+        setTimeout(end, DONE_MS);
+      });
+      showUntil(ended, headline(`Goal done. ${goal.reason}`, 400), links);
+    } else if (goal?.standing !== "done") {
+      told.get(session)?.();
     }
     review();
   });
   const watchNotices = sessions.appended.event(({ session, entries }) => {
-    const notices = entries.flatMap((entry) => (entry.type === "notice" && !entry.minor ? [entry.text] : []));
+    const notices = entries.flatMap((entry) => (entry.type === "notice" && !entry.minor ? [entry.text.split("\n")[0] ?? ""] : []));
     if (notices.length > 0 && !isOnScreen(session)) {
       void showInformation(headline(notices.join(" "), 600));
     }

@@ -102,6 +102,5 @@ class NoticeEvent(Event):
 class StateEvent(Event):
     """Fields of the session's `State` that no other event speaks of have changed."""
 
-    is_stored = False
     type: Literal["state"] = "state"
     changes: dict[str, Any]

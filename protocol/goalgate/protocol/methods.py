@@ -113,6 +113,13 @@ class SessionProtected(Method, InSession):
     path: Text
 
 
+class SessionTampered(Method, InSession):
+    """Look which protected files differ now. An acceptance with `digest` as `shown` covers no others."""
+
+    name = "goalgate/session/tampered"
+    result = "{tampered: [Tamper], digest: string}"
+
+
 class SessionTests(Method, InSession):
     """List the session's gates, each with the tests of its last run."""
 

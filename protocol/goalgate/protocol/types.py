@@ -526,10 +526,12 @@ class Setup(Wire):
 class GoalChanges(Wire):
     """All that a goal has changed. `goalgate/session/file` reads a file in either tree."""
 
+    name: str  # for a goal with several attempts, that of the one which is shown
     session_id: str
     before: str
     after: str
     files: tuple[FileChange, ...]
+    modes: dict[str, str] = Field(default_factory=dict)  # how a file's mode has changed, which no text shows
 
 
 class TestState(Wire):

@@ -67,7 +67,7 @@ def test_origin_shows_the_text_in_its_session_and_starts_no_turn(cron, platforms
     rig.model.worker += [OK]
     person = rig.session(interactive=True)
     added = person.send("/cron add in 5m Look around --deliver Origin,all,team")["text"]
-    assert f"Sent to: session {person.session_id}, team, and to any" in added
+    assert "Sent to: the session that asked for it, team, and to any" in added
     rig.clock.expire(300)
     assert person.event("notice")["text"] == "look-around:\nAll is well."
     platforms.hears("All is well.")

@@ -185,3 +185,35 @@ def test_the_worker_may_look_at_goals_but_not_land_them(rig, goals):
     goals.finish("two", call("shell", command=command))
     refusal, listed = rig.tool_results()[0].splitlines()[:2]
     assert ("not steer" in refusal, listed.strip(), goals.files("main")) == (True, "2", ["notes"])
+
+
+def test_a_window_that_reloads_gets_its_run_back(rig, goals):
+    goals.add("one", hold := Hold(), {"one": ""})
+    client = rig.session(interactive=True)
+    session_id = client.state()["sessionId"]
+    client.send("/goals run")
+    hold.reached()
+    client.kill()
+    eventually(lambda: statuses(goals) == {"one": "paused"})
+    hold.release()
+    rig.connect(interactive=True).open(session_id).event(
+        "notice", lambda event: "1 of 1 goal done" in event["text"]
+    )
+
+
+def test_a_queued_goal_can_take_what_a_session_has_staged_and_lands_only_as_it_was_seen(rig, goals):
+    client = rig.session()
+    client.send("/goal gate add --timeout 20m true")
+    client.send("/goal protect notes")
+    text = goals.play("one", call("shell", command="touch run; chmod +x run"))
+    plain = rig.connect()
+    [goal] = plain.call("goals/add", text=text, name="one", stagedIn=client.state()["sessionId"])["goals"]
+    assert (goal["gates"][0]["timeout"], goal["protect"][0]["glob"], client.state()["gates"]) == (
+        1200,
+        "notes",
+        [],
+    )
+    goals.cli("run")
+    assert plain.call("workspace/changes", name="one")["modes"] == {"run": "It is now executable."}
+    with pytest.raises(RpcError, match="other work by now"):
+        plain.call("goals/land", name="one", commit=goals.git("rev-parse", "main"))

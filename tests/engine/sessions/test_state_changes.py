@@ -2,7 +2,7 @@
 
 import pytest
 
-from goalgate.server.demo.replies import Say
+from goalgate.server.demo.replies import Say, call
 from support.client import RpcError
 from support.rig import Hold
 
@@ -50,3 +50,19 @@ def test_a_stored_key_serves_a_terminal_too(own_rig):
     rig.model.worker += [Say("Gone.")]
     rig.cli("run", "Go", "--max-turns", "1", OPENAI_API_KEY="", OPENAI_BASE_URL="")
     assert rig.model.received[0].headers["authorization"] == "Bearer scripted-key"
+
+
+def test_only_the_protected_changes_that_were_shown_are_accepted(rig):
+    rig.model.worker += [call("ask", question="Which?")]
+    client = rig.session()
+    client.send("/goal protect notes")
+    session_id = client.send("/goal Go")["state"]["sessionId"]
+    rig.put("notes", "seen\n")
+    shown = client.call("session/tampered", sessionId=session_id)
+    assert [tamper["path"] for tamper in shown["tampered"]] == ["notes"]
+    assert client.call("session/protected", sessionId=session_id, path="notes")["text"] == "first\n"
+    rig.put("notes", "not seen\n")
+    with pytest.raises(RpcError, match="changed again"):
+        client.call("goal/protect/accept", sessionId=session_id, shown=shown["digest"])
+    digest = client.call("session/tampered", sessionId=session_id)["digest"]
+    assert "notes" in client.call("goal/protect/accept", sessionId=session_id, shown=digest)["text"]

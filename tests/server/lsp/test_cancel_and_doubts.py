@@ -28,8 +28,8 @@ def by_token(editor):
 
 
 @pytest.mark.parametrize("cancel", [by_id, by_token])
-async def test_a_cancelled_check_ends_its_gate(rig, editor, cancel):
-    await editor.start()
+async def test_a_cancelled_check_ends_its_gate(rig, open_editor, cancel):
+    editor = await open_editor()
     pending = request(editor, "check", gates=[{"command": f"echo $$ > {rig.outside}/pid; exec sleep 600"}])
     pid = await asyncio.to_thread(rig.pid_from, "pid")
     cancel(editor)
@@ -39,27 +39,29 @@ async def test_a_cancelled_check_ends_its_gate(rig, editor, cancel):
     await asyncio.to_thread(eventually, lambda: is_gone(pid))
 
 
-async def test_a_cancelled_goal_pauses_and_a_late_cancel_does_nothing(rig, editor):
+async def test_a_cancelled_goal_pauses_and_a_late_cancel_does_nothing(rig, open_editor):
     rig.model.worker += [hold := Hold()]
-    await editor.start("--interactive")
+    editor = await open_editor("--interactive")
     pending = request(editor, "goal.set", text="Go")
     await asyncio.to_thread(hold.reached)
     by_id(editor)
     with pytest.raises(JsonRpcException, match="cancelled"):
         await pending
     by_id(editor)
-    [state] = await editor.settle()
-    assert (state.goal.status, state.busy) == ("paused", False)
+    assert (await editor.settle())[0].goal.status == "paused"
+    await asyncio.to_thread(
+        eventually, lambda: not rig.connect().call("session/list", running=True)["sessions"]
+    )
     hold.release()
 
 
-async def test_a_doubt_is_underlined_until_it_is_accepted(rig, editor):
+async def test_a_doubt_is_underlined_until_it_is_accepted(rig, open_editor):
     rig.put("lib.py", "x = 1\n")
     rig.put("test_lib.py", "import lib\n\n\ndef test_x():\n    assert lib.x == 2\n")
     rig.model.worker += [call("shell", command="sed -i s/2/1/ test_lib.py"), Say("Changed.")]
     rig.model.judge += [verdict("done", excused={"W1": "It is called for."}), DONE]
-    await editor.cli("run", "Expect one", "--gate", PYTEST, "--strict")
-    await editor.start("--interactive")
+    await asyncio.to_thread(rig.cli, "run", "Expect one", "--gate", PYTEST, "--strict")
+    editor = await open_editor("--interactive")
     await editor.until(lambda: editor.client.diagnostics.get(editor.uri("test_lib.py")))
     [doubt] = await editor.diagnostics("test_lib.py")
     assert (doubt.range.start.line, doubt.severity, doubt.message[:4]) == (

@@ -35,12 +35,13 @@ export class ApprovalCard {
   }
 
   private content({ id, tool, subject, detail, diff: change }: Approval): HTMLElement[] {
-    const lines = detail.split("\n").filter((line, at) => at > 1 || !/^(---|\+\+\+) /.test(line));
+    const all = detail.split("\n").filter((line, at) => at > 1 || !/^(---|\+\+\+) /.test(line));
+    const lines = change ? all.slice(Math.max(0, all.findIndex((line) => /^[-+]/.test(line)) - 1)) : all; // the room is for the change
     return [
       el(
         "div",
         "row",
-        el("strong", "grow", `Allow the worker to ${tool === "shell" ? "run this" : tool}?`),
+        el("strong", "grow", `Allow this ${tool === "shell" ? "command" : tool}?`),
         button("link", change ? "Open Diff" : "Open", command("showApproval", { id })),
       ),
       Object.assign(el("div", "request", el("pre", "subject", subject), detail && diff(lines)), { tabIndex: 0 }),

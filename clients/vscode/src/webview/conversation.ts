@@ -110,9 +110,9 @@ export class Conversation {
         return;
       case "notice":
         this.streamed = ""; // a retried call starts its text again
-        return this.place("reply", view.note(entry.text, "info"), true);
+        return this.place("reply", view.serversText(entry.text, "info"), true);
       case "answer":
-        return this.rows.append(view.answer(entry.text));
+        return this.rows.append(view.serversText(entry.text, "chevron-right"));
     }
   }
 

@@ -71,8 +71,8 @@ export function note(text: string, iconName: string): HTMLElement {
 }
 
 /** Lists, tables and logs keep their columns. */
-export function answer(text: string): HTMLElement {
-  return text.trim().includes("\n") && / {2}\S|\t/.test(text) ? el("pre", "answer", text) : note(text, "chevron-right");
+export function serversText(text: string, iconName: string): HTMLElement {
+  return text.trim().includes("\n") && / {2}\S|\t/.test(text) ? el("pre", "answer", text) : note(text, iconName);
 }
 
 function changeOf(name: string, given: Record<string, unknown>): string[] | undefined {

@@ -8,6 +8,7 @@ import type { Child } from "./dom";
 import { withCode } from "./markdown";
 import { budget, proof, protection, timeline } from "./oversight";
 
+const SHOWN_IN_HEADER = 60; // characters that fit there at any width
 const GATE_ICONS = { pending: "circle-large-outline", passed: "pass", failed: "error" };
 
 export function details(state: State | undefined): Child[] {
@@ -28,7 +29,7 @@ function goalCard(state: State, goal: Goal): Child[] {
     el("p", "muted", `${tokens} tokens${cost}`),
     ...budget(goal),
     goal.metric && el("p", "", `Metric: ${metricLine(goal.metric)} `, button("link", "Plot", command("goals.plot", { name: goal.name }))),
-    goal.status !== "active" && !goal.stale && el("div", "muted reason", ...withCode(goal.reason)),
+    goal.status !== "active" && !goal.stale && goal.reason.length > SHOWN_IN_HEADER && el("div", "muted reason", ...withCode(goal.reason)),
     ...proof(goal),
     ...protection(goal),
     criteria.length > 0 && heading("Criteria"),

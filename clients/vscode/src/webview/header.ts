@@ -1,5 +1,6 @@
 /** What is always in view: where the goal stands, its next step, and the tabs. */
 
+import { curesFor } from "../cures";
 import type { Goal, State } from "../protocol";
 import { gateTally, headline, NEXT_STEPS, standing } from "../words";
 import { button, command, el, icon, redraw } from "./dom";
@@ -43,7 +44,7 @@ export class Header {
 }
 
 function firstRow(mark: string, text: string, action: Child): HTMLElement {
-  return el("div", "row first", icon(mark), Object.assign(el("strong", "grow one-line", text), { role: "status" }), action);
+  return el("div", "row first", icon(mark), Object.assign(el("strong", "grow", text), { role: "status" }), action);
 }
 
 function disconnected(problem: string): Child[] {
@@ -53,7 +54,9 @@ function disconnected(problem: string): Child[] {
 function summary(state: State | undefined): Child[] {
   const now = state && standing(state);
   if (state?.draft) {
-    return [firstRow("edit", "Draft", button("primary", "Accept and Start", command("goal.accept"))), goalText(state.draft.text)];
+    const { draft } = state;
+    const accept = button("primary", "Accept and Start", command("goal.accept", { shown: draft }));
+    return [firstRow("edit", "Draft", accept), goalText(draft.text), ...draft.gates.map((gate) => el("pre", "", gate))];
   }
   if (!state?.goal || !now) {
     return [firstRow(now?.icon ?? "target", now?.text ?? "No goal", button("primary", "Set Goal", command("goal.set")))];
@@ -64,6 +67,7 @@ function summary(state: State | undefined): Child[] {
     firstRow(now.icon, now.text, nextStep(goal)),
     goalText(goal.text),
     goal.status !== "active" && Object.assign(el("div", "muted reason clamped", ...withCode(reason)), { title: reason }),
+    goal.status === "paused" && cures(goal),
   ];
 }
 
@@ -71,6 +75,11 @@ function nextStep(goal: Goal): Child {
   const [action] = goal.actions;
   const step = action && NEXT_STEPS[action];
   return step && button(action === "pause" ? "secondary" : "primary", step.label, command(step.command, step.params(goal)));
+}
+
+function cures({ reason }: Goal): Child {
+  const others = curesFor(reason).filter(({ name }) => !["goal.resume", "goal.clear"].includes(name));
+  return others.length > 0 && el("div", "cures", ...others.map(({ title, name, params }) => button("link", title, command(name, params))));
 }
 
 function goalText(text: string): HTMLElement {

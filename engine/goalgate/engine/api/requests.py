@@ -126,6 +126,8 @@ class Requests:
         if callable(result):
             return result
         session = self._sessions.in_memory(request.session_id) if isinstance(request, m.InSession) else None
+        if session and isinstance(request, m.SessionOpen) and client.interactive:
+            await self._queue.carry_on(session, client)
         mark = session.journal.last_mark if session else 0
         stores = isinstance(request, _METHODS_THAT_STORE)
 
@@ -170,7 +172,7 @@ class Requests:
     async def _serve_in(self, session: Session, client: Client, command: Command) -> Answer:
         if isinstance(command, c.GoalSet) and (command.worktree or command.needs_a_worktree):
             return await self._goals(client, session, session.record.workspace).set_in_worktree(command)
-        if isinstance(command, c.Stop) and self._queue.stop_runs(session):
+        if isinstance(command, c.Stop) and not session.inbox.running and self._queue.stop_runs(session):
             session.stop()
             return "The queue is stopped. /goals run carries on."
         if command.needs_session:

@@ -223,6 +223,8 @@ async def draft(session: Session, client: Client, command: c.GoalDraft) -> Answe
 
 @handles(c.GoalAccept)
 async def accept(session: Session, client: Client, command: c.GoalAccept) -> Answer:
+    if command.shown and command.shown != session.goal.current.draft.proposal:
+        raise Refused("The draft has changed meanwhile, so nothing was started. /goal show has it.")
     if not (draft := session.goal.current.draft.proposal):
         raise Refused("There is no draft to accept. /goal draft TEXT makes one.")
     gates = tuple(GateSpec(command=gate) for gate in draft.gates)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from goalgate.engine.checkouts.checkout import Checkout
 from goalgate.engine.commands.check import plan_check, run_check
+from goalgate.engine.commands.protect import present_changes
 from goalgate.engine.commands.table import Finish, Result
 from goalgate.engine.commands.verify import run_verify
 from goalgate.engine.config import project_file
@@ -90,6 +91,9 @@ async def _serve_in_session(request: m.Method, client: Client, session: Session)
             }
         case m.SessionProtected():
             return {"text": session.guard.expected_text(request.path)}
+        case m.SessionTampered():
+            tampered, digest = await present_changes(session)
+            return {"tampered": [tamper.to_json() for tamper in tampered], "digest": digest}
         case m.SessionTests():
             await session.inspector.check_if_stale()
             return {"gates": [_tests_of(gate, session).to_json() for gate in _gates_of(session)]}

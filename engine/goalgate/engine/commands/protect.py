@@ -1,8 +1,11 @@
 """`/goal protect`. With an unfinished goal these act on its globs, and otherwise on the staged ones."""
 
+import hashlib
 import os
 import re
 from pathlib import Path
+
+from anyio.to_thread import run_sync
 
 from goalgate.engine.commands.picking import pick, require_unfinished
 from goalgate.engine.commands.table import Answer, handles
@@ -12,6 +15,7 @@ from goalgate.engine.goal.signals import ProtectionChanged
 from goalgate.engine.protect.rules import read_glob, with_rules
 from goalgate.engine.sessions.session import Session
 from goalgate.engine.state.clients import Client
+from goalgate.engine.workspace.blob_store import digest_of
 from goalgate.protocol import commands as c
 from goalgate.protocol.describe import headline, numbered, tamper_lines
 from goalgate.protocol.errors import Refused
@@ -74,6 +78,7 @@ async def restore(session: Session, client: Client, command: c.ProtectRestore) -
 
 @handles(c.ProtectAccept)
 async def accept(session: Session, client: Client, command: c.ProtectAccept) -> Answer:
+    await require_as_shown(session, command.shown)
     require_unfinished(session)
     accepted = await session.guard.accept()
     await _review(session)
@@ -139,3 +144,18 @@ def _listing(session: Session, tampered: tuple[Tamper, ...] = ()) -> str:
     elif not goal:
         rules = f"Staged for the next goal:\n{rules}"
     return "\n".join([rules, *tamper_lines(tampered or (goal.tampered if goal else ()))])
+
+
+async def present_changes(session: Session) -> tuple[tuple[Tamper, ...], str]:
+    """Also return a digest of their contents."""
+    tampered = await session.guard.inspect()
+    files = (session.record.workspace / tamper.path for tamper in tampered)
+    contents = await run_sync(lambda: [digest_of(file) if file.is_file() else "" for file in files])
+    return tampered, hashlib.sha256(ascii((tampered, contents)).encode()).hexdigest()
+
+
+async def require_as_shown(session: Session, digest: str | None) -> None:
+    if digest and digest != (await present_changes(session))[1]:
+        raise Refused(
+            "Protected files have changed again, so nothing was accepted. /goal protect accept shows them."
+        )

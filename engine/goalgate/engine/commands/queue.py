@@ -13,6 +13,7 @@ from goalgate.engine.checkouts.goal_names import attempt_name
 from goalgate.engine.commands import proof
 from goalgate.engine.commands.checkpoints import LONGEST_DIFF
 from goalgate.engine.commands.notify import notify_targets
+from goalgate.engine.commands.protect import require_as_shown
 from goalgate.engine.commands.table import Answer, Moved, Result, serve_in_session
 from goalgate.engine.commands.terms import plan_goal, require_baseline
 from goalgate.engine.config.settings import load_settings
@@ -61,7 +62,11 @@ class GoalsCommands:
     async def serve(self, command: c.Command) -> GoalsAnswer | Pending:
         match command:
             case c.GoalsAdd():
-                entry, said = await self.add(command, Goal())
+                owner = await self._entries.sessions.find(command.staged_in) if command.staged_in else None
+                entry, said = await self.add(command, owner.goal.current.draft if owner else Goal())
+                if owner:
+                    owner.record.draft = Goal()
+                    owner.journal.save()
                 return await self._about(entry, [f"Queued {entry.goal_name}. `goals run` starts it.", said])
             case c.GoalsStart():
                 entry, said = await self.add(command, Goal())
@@ -267,17 +272,16 @@ class GoalsCommands:
             if not said:
                 raise Refused("This goal has no exam. A goal gets one with --examine.")
             return await self._about_now(whole, said)
-        held = [
-            one for one in members if one.state and one.state.open_doubts and one.state.status == "blocked"
-        ]
-        one = held[0] if held and isinstance(command, c.GoalsAccept) else Listed(whole.entry, whole.goal)
-        return await self._about_now(whole, [await self._decide_for(one, command)])
+        return await self._about_now(
+            whole, [await self._decide_for(Listed(whole.entry, whole.goal), command)]
+        )
 
     async def _decide_for(self, one: Listed, command: c.GoalsAccept | c.GoalsExam) -> str:
         session = await self._entries.sessions.find(one.attempt.session_id) if one.attempt else None
         if not (session and one.goal and session.record.goal_id == one.goal.id) or one.is_dropped:
             raise Refused(f"{one.name} has not begun, or has ended. `goals show {one.name}` has more.")
         if isinstance(command, c.GoalsAccept):
+            await require_as_shown(session, command.shown)
             said, may_go_on = await proof.accept_for_user(session, command.doubt)
         elif command.drop and command.adopt:
             raise Refused("Give either --drop or --adopt.")
@@ -316,6 +320,8 @@ class GoalsCommands:
 
     async def _land(self, one: Listed, command: c.GoalsLand) -> GoalsAnswer:
         assert one.entry is not None
+        if command.commit and command.commit != (one.state and one.state.commit):
+            raise Refused(f"{one.name} has other work by now, so nothing was landed.")
         progress = Progress(
             self.checkout.folder, f"Landing {one.name}", (scope := anyio.CancelScope()).cancel
         )

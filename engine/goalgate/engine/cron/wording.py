@@ -34,7 +34,8 @@ def plan(job: Job, channels: Channels) -> str:
     if job.status == "active" and job.next_at:
         times = itertools.chain([job.next_at], job.timing.times_after(job.next_at, job.tz))
         lines = [f"  {iso(time, job.tz)}" for time in itertools.islice(times, min(3, job.runs_left or 3))]
-    places = ", ".join(map(str, destinations(job.deliver, job.origin, channels)))
+    found = destinations(job.deliver, job.origin, channels)
+    places = ", ".join("the session that asked for it" if place.session else str(place) for place in found)
     sent = f"Sent to: {places}" if places else "Sent to nobody, and only saved"
     later = ", and to any channel that is added later" * (ALL in job.deliver)
     return "\n".join(

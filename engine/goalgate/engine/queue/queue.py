@@ -1,6 +1,7 @@
 """A server's queues, and the runs that are going through them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from weakref import WeakSet
 
@@ -15,7 +16,7 @@ from goalgate.engine.queue.starting import environment_for
 from goalgate.engine.sessions.registry import SessionRegistry
 from goalgate.engine.sessions.session import Session
 from goalgate.engine.sessions.shared import SharedParts
-from goalgate.engine.state.clients import Client
+from goalgate.engine.state.clients import RELOAD_GRACE, Client
 from goalgate.engine.state.usage import price_problem
 from goalgate.protocol.errors import Refused
 
@@ -27,7 +28,10 @@ class Queue:
         self._runs = WeakSet[QueueRun]()
         self._serve = serve
         self._shared = shared
-        self._in_server: dict[anyio.CancelScope, tuple[Client, Session | None]] = {}
+        self._in_server: dict[anyio.CancelScope, tuple[Client, Session | None, RunTerms]] = {}
+        self._cut: list[
+            tuple[str, float, RunTerms]
+        ] = []  # runs whose client has gone, with its session and when
 
     async def open_run(self, terms: RunTerms) -> QueueRun:
         """Find out now, and not in the morning, what would keep its goals from running."""
@@ -70,13 +74,13 @@ class Queue:
     def run_in_server(self, run: QueueRun, client: Client, session: Session | None) -> None:
         """It goes on while that interactive client is there, or while its session is detached."""
         scope = anyio.CancelScope()
-        self._in_server[scope] = client, session
+        self._in_server[scope] = client, session, run.terms
         if session:
             session.queue_runs += 1
         self._shared.runtime.tasks.start_soon(self._see_through, run, scope, run.terms.say)
 
     def stop_runs(self, session: Session) -> bool:
-        scopes = [scope for scope, (_, own) in self._in_server.items() if own is session]
+        scopes = [scope for scope, (_, own, _) in self._in_server.items() if own is session]
         for scope in scopes:
             scope.cancel()
         return bool(scopes)
@@ -84,9 +88,25 @@ class Queue:
     def lose(self, client: Client) -> None:
         if run := self.stepped_by.pop(client, None):
             run.close()
-        for scope, (own, session) in self._in_server.items():
+        for scope, (own, session, terms) in self._in_server.items():
             if own is client and not (session and session.clients.detached):
+                # A new run would have a new cap, and so spend it twice.
+                if session and not (scope.cancel_called or terms.max_cost):
+                    self._cut.append((session.id, self._shared.runtime.clock.now(), terms))
                 scope.cancel()
+
+    async def carry_on(self, session: Session, client: Client) -> None:
+        """A window that comes back after a reload gets its runs back, as it does its goal."""
+        now = self._shared.runtime.clock.now()
+        recent = [cut for cut in self._cut if now - cut[1] < RELOAD_GRACE]
+        self._cut = [cut for cut in recent if cut[0] != session.id]
+        for terms in (terms for session_id, _, terms in recent if session_id == session.id):
+            try:
+                self.run_in_server(
+                    await self.open_run(replace(terms, environment=client.environment)), client, session
+                )
+            except Refused as problem:
+                session.journal.notice(f"The queue has stopped. {problem}")
 
     async def _see_through(self, run: QueueRun, scope: anyio.CancelScope, say: Callable[[str], None]) -> None:
         try:

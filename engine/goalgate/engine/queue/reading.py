@@ -7,10 +7,13 @@ from goalgate.engine.queue.entries import Entries
 from goalgate.engine.queue.listing import Listed
 from goalgate.engine.sessions.session import Session
 from goalgate.engine.util.redaction import redacted
+from goalgate.engine.util.text import well_formed
 from goalgate.protocol.errors import Refused
 from goalgate.protocol.report import Report
 from goalgate.protocol.types import GoalChanges
 
+_ORDINARY = 0o100644
+_KINDS = {0o100755: "executable", 0o120000: "a symbolic link"}
 _PATCH = ("--patch", "--find-renames")
 
 
@@ -47,7 +50,16 @@ async def changes_of(entries: Entries, one: Listed) -> GoalChanges:
     outputs = state.gate_outputs - (attempt.on_branch.edited_outputs if attempt.on_branch else frozenset())
     files = await session.checkout.snapshots.files_changed(state.baseline, after)
     own = tuple(file for file in files if file.change != "added" or file.path not in outputs)
-    return GoalChanges(session_id=session.id, before=state.baseline, after=after, files=own)
+    changed = await session.checkout.snapshots.entries_changed(state.baseline, after)
+    modes = {
+        well_formed(path): f"It is now {_KINDS.get(new[0], 'an ordinary file')}."
+        for path, (old, new) in changed.items()
+        if new and new[0] != (old[0] if old else _ORDINARY)
+    }
+    name = one.entry.name if one.entry else one.name
+    return GoalChanges(
+        name=name, session_id=session.id, before=state.baseline, after=after, files=own, modes=modes
+    )
 
 
 async def report_of(entries: Entries, one: Listed) -> Report:

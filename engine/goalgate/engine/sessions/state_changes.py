@@ -14,10 +14,10 @@ class StateChanges:
         self._told = self._read()
 
     def tell(self) -> None:
-        before, self._told = self._told, self._read()
-        if (
-            changed := {name for name in before if before[name] != self._told[name]}
-        ) and self._session.clients.all:
+        before, self._told, clients = self._told, self._read(), self._session.clients
+        changed = {name for name in before if before[name] != self._told[name]}
+        # A script that is alone makes each change itself, and its answer has the new state.
+        if changed and (len(clients.all) > 1 or any(client.interactive for client in clients.all)):
             changes = self._session.state().model_dump(mode="json", include=changed)
             self._session.journal.emit(StateEvent(changes=changes))
 

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from goalgate.protocol.commands.base import Command
-from goalgate.protocol.types import Budget, Count, Dollars, Effort, GateSpec, Seconds, Text, Wire
+from goalgate.protocol.types import Budget, Count, Dollars, Draft, Effort, GateSpec, Seconds, Text, Wire
 from goalgate.protocol.units import parse_target
 
 MOST_ATTEMPTS = 20
@@ -198,6 +198,7 @@ class GoalAccept(Command):
 
     name = "goal accept"
     takes_turn = True
+    shown: Draft | None = None  # that the user has seen
 
 
 class GoalWait(Command):
@@ -291,6 +292,7 @@ class ProtectAccept(Command):
     """Keep your own changes to protected files, or if there are none, all that differs."""
 
     name = "goal protect accept"
+    shown: str | None = None  # the digest of the changes that the user has seen
 
 
 class DoubtAccept(Command):

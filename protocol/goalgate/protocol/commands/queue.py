@@ -33,6 +33,7 @@ class GoalsAdd(Command, NewGoalTerms):
     }
     gates: tuple[_TypedGate, ...] = Field(default=(), title='"CMD"')
     after: Text | None = Field(default=None, title="NAME")
+    staged_in: str | None = None  # the session whose staged gates, protection and budget it takes
     mode: Mode | None = None
 
 
@@ -151,6 +152,7 @@ class GoalsAccept(Command, _OfGoal):
     leading = "goal_name"
     argument = "doubt"
     doubt: Text | None = Field(default=None, title="DOUBT")
+    shown: str | None = None  # as for `goal protect accept`
 
 
 class GoalsExam(Command, _OfGoal):
@@ -170,6 +172,7 @@ class GoalsLand(Command, _OfGoal):
     argument = "goal_name"
     options: ClassVar[Mapping[str, str]] = {"force": "force", "setup": "setup"}
     setup: Text | None = Field(default=None, title='"CMD"', description="Run this on the merged tree first.")
+    commit: str | None = None  # that the user has seen, so that no later work lands in its place
     force: bool = Field(
         default=False, description="Even if it is stale or not done. The gates must still pass."
     )

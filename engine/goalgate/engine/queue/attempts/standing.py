@@ -21,6 +21,7 @@ def distance_from_done(attempt: Attempt | None) -> tuple[float, ...]:
     has_work = any(checkpoint.files for checkpoint in attempt.checkpoints)
     return (
         0 if not (goal.unfinished or goal.stale) else 1 if has_work else 2,
+        not (goal.status == "blocked" and goal.is_held_by_doubts),  # only the user's word is lacking
         (metric.best or 0) * (1 if metric.direction == "minimize" else -1) if metric else 0,
         sum(gate.status != "passed" for gate in goal.gates),
         len(_failing(goal)),
