@@ -62,6 +62,8 @@ def junit(body, case="", suite=""):
         ("test/cart.cpp:31: error: 2 is not 3", "test/cart.cpp:31"),
         ("Not 3 (cart.cpp:31)", "test/cart.cpp:31"),
         ("Not 3\nFile: test/cart.cpp\nLine: 31", "test/cart.cpp:31"),
+        ("Not 3\n- file   : test/cart.cpp\n- line   : 31", "test/cart.cpp:31"),
+        ("Not 3\n == [File] - cart.cpp\n == [Line] -\n  31", "test/cart.cpp:31"),
         ("On line 3, column 2 in src/a b.c", "src/a b.c:3:2"),
         ("../../test/cart.cpp:31\nNot 3", "test/cart.cpp:31"),
         (PYTHON_TRACEBACK, "cart.py:3"),
@@ -194,7 +196,7 @@ def test_older_dotnet_reports_and_failures_of_fixtures(folder, report):
         ("Cart.cs(9,1-4) : fatal error X1: no", ("Shop/Cart.cs:9:1", "error", "X1: no")),
         ("Cart.cs(9,1,10,2): error : no [b.csproj::TargetFramework=a]", ("Shop/Cart.cs:9:1", "error", "no")),
         (
-            "  Failed Adds [< 1 ms]\n  Error Message:\n   no\n  Stack Trace:\n     at A.B() in Cart.cs:line 9",
+            "  Failed Adds [< 1 ms]\n  Error Message:\n   no\n  Stack Trace:\n  at A.B() in Cart.cs:line 9",
             ("Shop/Cart.cs:9", "error", "no"),
         ),
     ],

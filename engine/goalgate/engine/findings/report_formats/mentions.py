@@ -10,7 +10,7 @@ _MOST_MENTIONS = 200
 _LONGEST_PATH = 400
 
 _EXTENSION = r"\.[A-Za-z]\w{0,11}+"
-_WORDED = r"\b[Ll]ine[:=]? {0,9}(?P<line>\d++)(?:,? [Cc]ol(?:umn)?:? (?P<column>\d++))?"
+_WORDED = r"\b[Ll]ine[\s:=\]-]{0,40}+(?P<line>\d++)(?:,? [Cc]ol(?:umn)?:? (?P<column>\d++))?"
 # Each pattern begins where a file's name ends. That keeps the search linear, and lets a path hold spaces.
 _AFTER_A_PATH = [
     re.compile(rf"(?P<extension>{_EXTENSION}){position}")
@@ -18,7 +18,7 @@ _AFTER_A_PATH = [
         r"(?:\?\w{1,64})?:(?P<line>\d++)(?::(?P<column>\d++))?",  # a.c:3:7
         r"(?: ?\(|:\[)(?P<line>\d++)(?:[,:] ?(?P<column>\d++))?[)\]]",  # a.c(3,7)
         r":[^\W\d]{1,12} (?P<line>\d++)",  # .NET translates the word in a.cs:line 3.
-        rf"""["'`]?[,:]?\s{{1,40}}(?:on |at |\()?{_WORDED}""",  # a.c on line 3
+        rf"""\W{{1,40}}+(?:on |at )?{_WORDED}""",  # a.c on line 3, or File and Line as labels
     )
 ]
 _BEFORE_A_PATH = re.compile(
