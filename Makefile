@@ -24,7 +24,7 @@ test: install $(RUNNERS)/node_modules/.package-lock.json $(CLICK)
 	$(BIN)/pytest --quiet --numprocesses auto
 
 crash-test: install
-	CRASH_POINTS=200 $(BIN)/pytest --quiet --numprocesses auto tests/server/host/test_crashes.py
+	CRASH_POINTS=200 $(BIN)/pytest --quiet --numprocesses auto tests/server/host/test_crashes.py tests/server/host/test_queue_crashes.py
 
 # It goes on after a missed target, and fails at the end.
 bench: install $(RUNNERS)/node_modules/.package-lock.json $(CLICK)

@@ -159,7 +159,7 @@ class GateSpec(Wire):
     always: bool = False
     """Never replay it. For a gate that depends on more than the tree"""
     report: Text | None = None
-    """The JUnit XML or SARIF that it writes. It may be a glob"""
+    """The JUnit, TRX, NUnit, xUnit or SARIF report that it writes. It may be a glob"""
     pattern: Annotated[str, AfterValidator(_require_path_group)] | None = None
     """Your own pattern for its [findings](findings.md)"""
     allow_existing: bool = False

@@ -1,4 +1,4 @@
-"""Gates that a project's own files suggest. Nothing here runs a command."""
+"""The gates and the set-up that a project's own files suggest. Nothing here runs a command."""
 
 import json
 import re
@@ -15,15 +15,30 @@ _GATES_BY_FILE = {
     "go.mod": ["go test ./...", "go vet ./..."],
     "pom.xml": ["mvn -B test"],
 }
+_SETUP_BY_LOCK_FILE = {
+    "uv.lock": "uv sync --locked",
+    "package-lock.json": "npm ci",
+    "pnpm-lock.yaml": "pnpm install --frozen-lockfile",
+    "yarn.lock": "yarn install",
+    "bun.lock": "bun install --frozen-lockfile",
+}
+
+
+def suggest_setup(workspace: Path) -> str:
+    """With it, a worktree has the packages that its own lock file names, and not merely the user's."""
+    return " && ".join(
+        command for name, command in _SETUP_BY_LOCK_FILE.items() if (workspace / name).is_file()
+    )
 
 
 def suggest_gates(workspace: Path) -> list[str]:
     has_pytest = "pytest" in read_text(workspace / "pyproject.toml") or any(
         any(workspace.glob(sign)) for sign in _PYTEST_SIGNS
     )
+    runs_python = "uv run " * (workspace / "uv.lock").is_file()
     makefile = read_text(workspace / "Makefile")
     return [
-        *(["pytest -q"] if has_pytest else []),
+        *([f"{runs_python}pytest -q"] if has_pytest else []),
         *_package_scripts(workspace),
         *(gate for name, gates in _GATES_BY_FILE.items() if (workspace / name).is_file() for gate in gates),
         *(f"make {name}" for name in _CHECK_NAMES if re.search(rf"^{name} *:(?!=)", makefile, re.MULTILINE)),

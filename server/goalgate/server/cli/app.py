@@ -10,6 +10,7 @@ import click
 from goalgate.engine.config.home import Home
 from goalgate.protocol.errors import Refused
 from goalgate.protocol.version import VERSION
+from goalgate.server.cli.grouped_help import GroupedCommand
 from goalgate.server.cli.options import (
     gate_option,
     goal_options,
@@ -81,7 +82,7 @@ def app() -> None:
     """Keep a coding agent working until your own checks pass and an independent judge agrees."""
 
 
-@app.command()
+@app.command(cls=GroupedCommand)
 @click.argument("goal", required=False)
 @click.option(
     "--resume", is_flag=False, flag_value="", metavar="[ID]", help="Carry on with a session's goal."
@@ -147,7 +148,9 @@ def run(
 @app.command()
 @gate_option
 @trust_option
-@click.option("--report", metavar="PATH", help="The JUnit XML or SARIF file that the --gate commands write.")
+@click.option(
+    "--report", metavar="PATH", help="The test report or SARIF file that the --gate commands write."
+)
 @click.option("--json", "as_json", is_flag=True, help='Print {"gates": [...]}.')
 @click.option(
     "--format",
@@ -235,8 +238,19 @@ def trust() -> None:
 
 
 @app.command()
+@gate_option
+@click.option("--setup", "setup_command", metavar="CMD", help='What prepares each worktree. "" for nothing.')
+@click.option("--yes", is_flag=True, help="Try the commands without asking.")
+def init(gates: tuple[str, ...], setup_command: str | None, yes: bool) -> int:
+    """Propose this project's gates and set-up, try them, and write goalgate.toml."""
+    from goalgate.server.terminal.init import initialise
+
+    return initialise(_home(), Path.cwd(), gates, setup_command, yes)
+
+
+@app.command()
 def setup() -> int:
-    """Choose a model and enter its key, for ACP editors, scheduled jobs and chats."""
+    """Choose a model, and store its key."""
     from goalgate.server.cli.setup import set_up
 
     return set_up(_home(), os.environ)

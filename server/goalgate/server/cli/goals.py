@@ -13,6 +13,7 @@ from goalgate.engine.config.home import Home
 from goalgate.protocol import commands as c
 from goalgate.protocol.types import GoalsAnswer
 from goalgate.server.cli.from_table import as_click, validated
+from goalgate.server.cli.grouped_help import GroupedCommand
 from goalgate.server.cli.options import goal_options
 from goalgate.server.client.connect import connect
 from goalgate.server.client.link import Link
@@ -33,7 +34,7 @@ def goals_group() -> click.Group:
     return click.Group("goals", [add, *commands], help="Queue goals in worktrees, run them, and land them.")
 
 
-@click.command(help=c.GoalsAdd.__doc__)
+@click.command(cls=GroupedCommand, help=c.GoalsAdd.__doc__)
 @click.argument("goal", required=False)
 @click.option("--after", metavar="NAME", help="Start from that goal's branch, once it is done.")
 @goal_options
