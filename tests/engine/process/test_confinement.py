@@ -9,7 +9,7 @@ import pytest
 
 from goalgate.server.demo.replies import Say, call
 from support.client import RpcError
-from support.rig import DONE, PYTEST, eventually, is_gone, write
+from support.rig import DONE, PYTEST, eventually, git, is_gone, write
 from support.suites import FIX, set_up, start, turns
 
 REFUSED = "not steer them"
@@ -97,7 +97,7 @@ def test_the_sandbox_confines_commands_gates_and_file_tools(boxed):
             connect,
         ]
         allowed = [FIX, "echo kept > $TMPDIR/scratch", "grep kept /tmp/scratch", "git add -A", PYTEST]
-        tools = [write(str(boxed.outside / "escape"), "x"), call("read", path=f"{boxed.home}/config.toml")]
+        tools = [write("/var/tmp/goalgate-sandbox-test", "x"), call("read", path=f"{boxed.home}/config.toml")]
         boxed.model.worker += [*map(shell, barred + allowed), *tools, Say("Done.")]
         boxed.model.judge.append(DONE)
         assert start(boxed.session(), f"{gate} && ! ({connect})", globs)["status"] == "done"
@@ -147,3 +147,28 @@ def test_a_sandboxed_goal_stays_sandboxed_when_it_is_resumed(own_rig):
     own_rig.cli("server", "stop")
     own_rig.cli("run", "--resume")
     assert (len(own_rig.requests()), (own_rig.outside / "escape").exists()) == (4, False)
+
+
+def test_file_tools_and_commands_share_the_temporary_folder_and_the_worker_is_told(boxed):
+    (boxed.outside / "private").write_text("the real folder")
+    results = boxed.use_tools(
+        shell(f"echo made > $TMPDIR/made; ln -s /tmp/made near; ln -s {boxed.outside}/private /tmp/far"),
+        call("read", path="/tmp/made"),
+        call("read", path="near"),
+        call("search", pattern="made", path="/tmp"),
+        write("/tmp/written", "by the tool"),
+        shell("cat /tmp/written"),
+        call("read", path="/tmp/far"),
+    )
+    assert ["made" in result and "Error" not in result for result in results[1:4]] == [True] * 3
+    assert ("by the tool" in results[5], "the real folder" in results[6]) == (True, False)
+    assert "run in a sandbox" in boxed.requests()[-1]["messages"][0]["content"]
+
+
+def test_a_commit_works_in_a_subfolder_of_the_repository(boxed):
+    top, boxed.workspace = boxed.workspace, boxed.put("pkg/code", "new\n").parent
+    commit = "git add -A && git -c user.name=T -c user.email=t@example.invalid commit -m Inside"
+    barred = ["echo x >> ../notes", "touch ../.git/hooks/pre-commit", "git config core.pager less"]
+    results = boxed.use_tools(*map(shell, [commit, *barred]))
+    assert [result.endswith("[exit code 0]") for result in results] == [True, False, False, False]
+    assert git(top, "show", "--name-only", "--format=%s").split() == ["Inside", "pkg/code"]

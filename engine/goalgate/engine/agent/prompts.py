@@ -8,6 +8,7 @@ from pathlib import Path
 
 from anyio.to_thread import run_sync
 
+from goalgate.engine.process.sandbox import SCRATCH_INSIDE, Sandbox
 from goalgate.engine.util.text import cut_middle, fenced
 from goalgate.engine.workspace.instructions import Instructions, from_root_down
 from goalgate.engine.workspace.overview import Overview, take_overview
@@ -39,6 +40,21 @@ _FOR_THE_JUDGE = (
 async def opening_prompt(workspace: Path, now: float) -> str:
     overview = await take_overview(workspace)
     return await run_sync(system_prompt, workspace, overview.root, _surroundings(overview, now))
+
+
+def sandbox_notes(sandbox: Sandbox | None) -> list[str]:
+    """Without these, a worker spends its turns on working round what it takes for a broken machine."""
+    if not sandbox:
+        return []
+    settings = sandbox.settings
+    writable = ", ".join(["the workspace", str(SCRATCH_INSIDE), *settings.sandbox_writable])
+    network = "on" if settings.sandbox_network else "off, and each command has a localhost of its own"
+    return [
+        f"Your commands and file tools run in a sandbox. They can write only to: {writable}. "
+        f"That {SCRATCH_INSIDE} is private, so the user does not see it. The network is {network}. "
+        "Do not try to get round these limits. If the task needs more, say what: the user can allow it "
+        "with --allow-network or sandbox_writable."
+    ]
 
 
 def system_prompt(workspace: Path, root: Path | None = None, surroundings: str = "") -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from goalgate.engine.agent.prompts import sandbox_notes
 from goalgate.engine.agent.tools.base import ToolContext
 from goalgate.engine.agent.transcript import Transcript
 from goalgate.engine.external_agents.host import TurnHost
@@ -34,10 +35,13 @@ class ExternalWorker:
         session = await self._session(transcript.state)
         *missed, message = transcript.messages[session.knows :]
         learned = [] if session.knows else self._context.library.for_prompt(_USUAL_WINDOW, with_files=True)[0]
+        notes = [] if session.knows else sandbox_notes(self._context.shell.sandbox)
         host, usage = TurnHost(self._context, self._journal.emit), Usage(calls=1)
         try:
             ended = await self._process.prompt(
-                "\n\n".join([*learned, _recap(missed) + _as_message(message.text)]), message.images, host
+                "\n\n".join([*notes, *learned, _recap(missed) + _as_message(message.text)]),
+                message.images,
+                host,
             )
             usage, session.knows = ended.usage, len(transcript.messages)
         finally:

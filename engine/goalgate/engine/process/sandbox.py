@@ -1,5 +1,6 @@
 """The bubblewrap command that confines the worker's commands and the gates."""
 
+import errno
 import os
 import shutil
 from collections.abc import Awaitable, Callable, Iterable, Mapping
@@ -14,6 +15,7 @@ from goalgate.protocol.errors import Refused
 
 SCRATCH_INSIDE = Path("/tmp")
 _MOST_READ_ONLY = 2500  # bubblewrap takes 9,000 arguments
+_MOST_LINKS = 40  # that Linux follows in one path
 _WAY_OUT = "Put that right, or leave out --sandbox and `sandbox` in config.toml in a new session."
 
 
@@ -36,18 +38,41 @@ class Sandbox:
             raise Refused(f"The sandbox cannot start: {cause}. {_WAY_OUT}")
 
     def hides(self, path: Path) -> bool:
-        is_shown = any(path.is_relative_to(folder) for folder in self._shown_in_home())
+        is_shown = any(path.is_relative_to(folder) for folder in (*self._shown_in_home(), self._scratch))
         is_secret = any(map(path.is_relative_to, self.also_hidden))
         return is_secret or (not is_shown and any(path.is_relative_to(folder) for folder in self._hidden()))
 
     def lets_write(self, path: Path) -> bool:
-        return not self.hides(path) and any(path.is_relative_to(folder) for folder in self._writable())
+        return not self.hides(path) and any(map(path.is_relative_to, (*self._writable(), self._scratch)))
+
+    def resolve(self, path: Path) -> Path:
+        """Return the real file that a command means by this whole path. Links lead where they do inside."""
+        mounted = [*self._writable(), *self._needed_from_masked(), *self._hidden(), *self.also_hidden]
+
+        def real(inside: Path) -> Path:
+            if inside.is_relative_to(SCRATCH_INSIDE) and not any(map(inside.is_relative_to, mounted)):
+                return self.scratch() / inside.relative_to(SCRATCH_INSIDE)
+            return inside
+
+        reached, ahead, links = Path("/"), list(path.parts), 0
+        while ahead:
+            step = Path(os.path.normpath(reached / ahead.pop(0).replace("//", "/")))
+            if not os.path.islink(real(step)):
+                reached = step
+            elif (links := links + 1) > _MOST_LINKS:
+                raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), str(path))
+            else:
+                ahead[:0] = real(step).readlink().parts
+        return real(reached)
 
     def scratch(self) -> Path:
         """The folder that commands see as SCRATCH_INSIDE."""
-        folder = self.home.state / "scratch" / short_digest(self.workspace)
-        folder.mkdir(parents=True, exist_ok=True)
-        return folder
+        self._scratch.mkdir(parents=True, exist_ok=True)
+        return self._scratch
+
+    @property
+    def _scratch(self) -> Path:
+        return self.home.state / "scratch" / short_digest(self.workspace)
 
     async def command(self) -> list[str]:
         # /tmp and /run hold sockets, ours among them, and a read-only mount does not stop a connection.
@@ -119,13 +144,27 @@ class Sandbox:
         return [folder for folder in self.also_readable if folder.is_relative_to(self.home.worktrees)]
 
     def _needed_from_masked(self) -> list[Path]:
-        """Installations on the PATH, and the name server's address."""
+        """The repository, installations on the PATH, and the name server's address."""
         prefixes = [folder.parent if len(folder.parts) > 3 else folder for folder in self._path()]
-        wanted = [*prefixes, *self.also_readable, Path("/etc/resolv.conf").resolve()]
+        wanted = [self._repository(), *prefixes, *self.also_readable, Path("/etc/resolv.conf").resolve()]
         return [path for path in wanted if path.parts[1:2] in (("tmp",), ("run",)) and len(path.parts) > 2]
 
+    def _repository(self) -> Path:
+        """Return the top of the workspace's repository, or else the workspace.
+
+        One that holds a whole home directory, or Goalgate's home, is not this project's.
+        """
+        homes = [self.home.state, SCRATCH_INSIDE, Path(self.environment.get("HOME", "/")).resolve()]
+        if not self.workspace.is_relative_to(self.home.state):
+            for folder in (self.workspace, *self.workspace.parents):
+                if any(home.is_relative_to(folder) for home in homes):
+                    break
+                if os.path.lexists(folder / ".git"):
+                    return folder
+        return self.workspace
+
     def _git_mounts(self) -> list[str | Path]:
-        git = self.workspace / ".git"
+        git = self._repository() / ".git"
         if not git.is_dir():
             return ["--ro-bind-try", git, git]
         mounts: list[str | Path] = ["--bind", git, git]  # a mount cannot be renamed out of the way

@@ -7,7 +7,7 @@ from anyio.to_thread import run_sync
 from goalgate.engine.agent.compaction import Compactor
 from goalgate.engine.agent.consult import Consultant, ModelConsultant
 from goalgate.engine.agent.loop import TOOLS, ModelLoop, specifications
-from goalgate.engine.agent.prompts import opening_prompt
+from goalgate.engine.agent.prompts import opening_prompt, sandbox_notes
 from goalgate.engine.agent.worker import Agent
 from goalgate.engine.external_agents.consultant import ExternalConsultant
 from goalgate.engine.external_agents.link import LinkAgent
@@ -101,7 +101,8 @@ class AgentFactory:
         )
         for problem in problems:
             self._journal.notice(problem)
-        text = "\n\n".join([await opening_prompt(context.workspace, self._runtime.clock.now()), *learned])
+        opening = await opening_prompt(context.workspace, self._runtime.clock.now())
+        text = "\n\n".join([opening, *sandbox_notes(context.shell.sandbox), *learned])
         if (message := Message(role="system", text=text, tools=tuple(tools))).estimated_tokens > window / 2:
             self._journal.notice(
                 f"AGENTS.md, memory, skills and tools take about {message.estimated_tokens:,} of the "

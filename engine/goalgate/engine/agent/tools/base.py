@@ -113,7 +113,8 @@ class ToolContext:
         return self.outputs / name
 
     def resolve(self, path: str) -> Path:
-        return Path(os.path.realpath(self.workspace / os.path.expanduser(path)))
+        whole, sandbox = self.workspace / os.path.expanduser(path), self.shell.sandbox
+        return sandbox.resolve(whole) if sandbox else Path(os.path.realpath(whole))
 
     def meant_by(self, path: str) -> str | None:
         """Return the workspace's file that a missing absolute path ends in, as a miscopied one does."""
