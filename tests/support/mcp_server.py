@@ -3,6 +3,7 @@
 With `branches SCHEMA`, that is the schema which it lists for `add`.
 """
 
+import base64
 import json
 import os
 import socket
@@ -13,6 +14,7 @@ import anyio
 import uvicorn
 from mcp.server.mcpserver import Context, Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp_types import BlobResourceContents, EmbeddedResource
 
 server = MCPServer("test")
 
@@ -48,6 +50,15 @@ def die() -> str:
 async def hang() -> str:
     await anyio.sleep_forever()
 
+
+def attachment(text: str, kind: str, encoding: str) -> EmbeddedResource:
+    blob = base64.b64encode(text.encode(encoding)).decode()
+    resource = BlobResourceContents(uri="file:///notes", mime_type=kind or None, blob=blob)
+    return EmbeddedResource(type="resource", resource=resource)
+
+
+if sys.argv[1:2] == ["blobs"]:
+    server.add_tool(attachment)
 
 if sys.argv[1:2] == ["branches"]:
     server._tool_manager.get_tool("add").parameters = json.loads(sys.argv[2])

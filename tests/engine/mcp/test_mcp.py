@@ -2,6 +2,8 @@
 
 import base64
 import json
+import os
+import signal
 import socket
 import subprocess
 import sys
@@ -11,7 +13,7 @@ import pytest
 from goalgate.server.demo.replies import Say, call
 from support.client import RpcError
 from support.paths import SUPPORT_FOLDER
-from support.rig import DONE, eventually, is_gone
+from support.rig import DONE, Hold, eventually, is_gone
 
 SERVER = str(SUPPORT_FOLDER / "mcp_server.py")
 STDIO = f'command = "{sys.executable}"\nargs = ["{SERVER}"]\nstartup_timeout = "1m"\n'
@@ -213,3 +215,34 @@ def test_a_server_with_no_command_is_refused_by_name(own_rig):
     own_rig.configure('[mcp.calc]\nargs = ["x"]\n')
     with pytest.raises(RpcError, match=r"mcp\.calc: needs either `command` or `url`"):
         own_rig.session()
+
+
+def test_a_frozen_server_is_started_again(timed_rig):
+    rig = timed_rig
+    rig.configure(f'[mcp.calc]\n{STDIO}timeout = "30s"\n')
+    add = call("mcp__calc__add", a=1, b=2)
+    rig.model.worker += [identify(rig), hold := Hold(add), add, Say("Done.")]
+    client = rig.session()
+    running = client.start("Go")
+    hold.reached()
+    os.kill(pid := int(rig.tool_results()[0].split()[0]), signal.SIGSTOP)
+    hold.release()
+    rig.clock.expire(30)
+    rig.clock.expire(5)
+    client.answer(running)
+    assert ("starts it again" in rig.tool_results()[1], rig.tool_results()[2]) == (True, "3")
+    eventually(lambda: is_gone(pid))
+
+
+def test_a_blob_of_text_reaches_the_model(own_rig):
+    own_rig.configure("[mcp.calc]\n" + STDIO.replace('"]', '", "blobs"]'))
+    kinds = {
+        "text/plain": "utf-8",
+        "text/csv; charset=latin-1": "latin-1",
+        "application/json": "utf-8",
+        "": "utf-8",
+    }
+    kinds["application/zip"] = "utf-16"
+    steps = [call("mcp__calc__attachment", text="café", kind=kind, encoding=kinds[kind]) for kind in kinds]
+    *texts, binary = own_rig.use_tools(*steps)
+    assert (texts, "left out" in binary) == (["café"] * 4, True)

@@ -3,6 +3,7 @@
 import importlib
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,8 @@ from goalgate.protocol.units import format_duration
 
 if TYPE_CHECKING:
     from goalgate.engine.mcp.sdk import Peer
+
+_SIGN_OF_LIFE_SECONDS = 5.0
 
 
 def taken_literally(server: McpServer) -> McpServer:
@@ -81,10 +84,7 @@ class Connection:
         ]
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> tuple[str, tuple[Image, ...]]:
-        peer = await self._ready()
-        failure = ToolFailed(
-            f"The MCP server {self._name} did not answer within {format_duration(self.server.timeout)}."
-        )
+        peer, failure = await self._ready(), None
         async with self._shell.clock.move_on_after(self.server.timeout):
             try:
                 return await peer.call(tool, arguments)
@@ -93,7 +93,17 @@ class Connection:
             except Exception as error:
                 self.close(f"failed: {_cause(error)}. The next call starts it again")
                 failure = self._failure()
-        raise failure
+        raise failure or await self._after_timeout(peer)
+
+    async def _after_timeout(self, peer: "Peer") -> ToolFailed:
+        """A server with one slow tool keeps its state, such as a browser's pages. A frozen one is ended."""
+        late = f"did not answer within {format_duration(self.server.timeout)}"
+        async with self._shell.clock.move_on_after(_SIGN_OF_LIFE_SECONDS):
+            with suppress(Exception):
+                await peer.respond()
+                return ToolFailed(f"The MCP server {self._name} {late}.")
+        self.close(f"{late}, and answers nothing else either. The next call starts it again")
+        return self._failure()
 
     async def _ready(self) -> "Peer":
         await self._settled.wait()

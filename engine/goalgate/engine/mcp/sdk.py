@@ -1,9 +1,11 @@
 """MCP's official client, and its results in our terms."""
 
+import base64
 import json
 import logging
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from email.message import Message
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -63,6 +65,10 @@ class Peer:
         self._schemas = {tool.name: tool.input_schema for tool in tools}
         return list({tool.name: _specification(tool) for tool in tools}.values())
 
+    async def respond(self) -> None:
+        """Return once it has answered a cheap request. The newest protocol has no ping."""
+        await self._client.list_tools(cache_mode="bypass")
+
     async def call(self, tool: str, arguments: dict[str, Any]) -> tuple[str, tuple[Image, ...]]:
         """Raises ToolFailed if the server says no. After any other error it is of no more use."""
         arguments = original_arguments(self._schemas.get(tool, {}), arguments)
@@ -90,12 +96,26 @@ def _specification(tool: types.Tool) -> dict[str, Any]:
     return {"name": tool.name, "description": description, "parameters": accepted_schema(tool.input_schema)}
 
 
+def _as_text(resource: types.BlobResourceContents) -> str:
+    """Servers label text in many ways, or not at all, so the bytes decide."""
+    header = Message()
+    header["Content-Type"] = resource.mime_type or "application/octet-stream"
+    is_labelled = header.get_content_maintype() == "text"
+    with suppress(ValueError, LookupError):
+        data = base64.b64decode(resource.blob)
+        text = data.decode(header.get_content_charset("utf-8-sig"), "replace" if is_labelled else "strict")
+        return "" if "\0" in text else text
+    return ""
+
+
 def _part(block: types.ContentBlock) -> str | Image:
     match block:
         case (
             types.TextContent(text=text)
             | types.EmbeddedResource(resource=types.TextResourceContents(text=text))
         ):
+            return text
+        case types.EmbeddedResource(resource=types.BlobResourceContents() as blob) if text := _as_text(blob):
             return text
         case types.ResourceLink():
             return f"{block.name}: {block.uri}"
