@@ -44,6 +44,10 @@ def answer(body, status=200, **headers):
     )
 
 
+def _with_telegrams_pings(text):
+    return re.sub(r"(https?://\S+)|(?<!\w)@\w{3,}", lambda found: found[1] or "PINGED", text)
+
+
 class Platforms:
     def __init__(self):
         self.posted = []
@@ -163,9 +167,13 @@ class Platforms:
             return answer({"ok": True, "result": self._updates})
         text = sent["text"]
         if sent.get("parse_mode") == "HTML":
-            if re.search(r"[<>]|&(?!(lt|gt|amp|quot|#\d+|#x\w+);)", text):
+            spans = re.split(r"<code>(.*?)</code>", text)
+            if re.search(r"[<>]|&(?!(lt|gt|amp|quot|#\d+|#x\w+);)", "".join(spans)):
                 return refuse(400, "Bad Request: can't parse entities")
-            text = html.unescape(text)
+            spans[::2] = map(_with_telegrams_pings, spans[::2])
+            text = html.unescape("".join(spans))
+        else:
+            text = _with_telegrams_pings(text)
         if not 0 < len(text.strip().encode("utf-16-le")) // 2 <= 4096:
             return refuse(400, "Bad Request: message is too long")
         if status := await self._mishap():
@@ -207,7 +215,9 @@ class Platforms:
         if request.headers.get("Authorization") != f"Bearer {token}":
             return answer({"ok": False, "error": "invalid_auth"})
         if method != "chat.postMessage":
-            return answer({"ok": True, "user_id": BOT, "url": f"ws://{self.address}/slack/socket"})
+            return answer(
+                {"ok": True, "user": "gatebot", "user_id": BOT, "url": f"ws://{self.address}/slack/socket"}
+            )
         sent = await request.json()
         if status := await self._mishap():
             return answer({"ok": False, "error": "ratelimited"}, status, **{"Retry-After": "7"})
@@ -275,7 +285,9 @@ class Platforms:
                 status,
                 Via="1.1 google",
             )
-        text = re.sub(r"@(everyone|here)|(?<!\\)<@[!&]?\d+>", "PINGED", sent["content"])
+        text = sent["content"]
+        if sent.get("allowed_mentions", {}).get("parse") != []:
+            text = re.sub(r"@(everyone|here)|<@[!&]?\d+\\?>", "PINGED", text)
         self.posted.append(Posted("discord", chat, text))
         return answer(self._discord_message(1, text, _DISCORD_BOT, "1"))
 

@@ -3,11 +3,12 @@
 import pytest
 
 from goalgate.server.demo.replies import Say, call
+from goalgate.server.gateway.answers import read_answer
 from goalgate.server.gateway.conversation import WINDOW_SECONDS
 from support import jobs
 from support.cron import Cron
 from support.platforms import DIRECT, ELSEWHERE, GROUP, OWNER, STRANGER, TOKENS
-from support.rig import DONE, Hold, eventually, write
+from support.rig import DONE, Hold, eventually, make_repository, write
 
 on_each = pytest.mark.parametrize("platform", TOKENS)
 
@@ -31,7 +32,7 @@ def test_a_goal_a_heartbeat_and_a_job_from_a_chat(timed_rig, platforms, platform
         Say("The digest."),
     ]
     rig.model.judge += [DONE]
-    say("/goal Wipe the disk", user=STRANGER)
+    say("/goal Wipe the disk", user=STRANGER, chat=GROUP[platform])
     say("/goal gate add grep 'a<b' notes && true")
     say("/goal Fix the notes")
     assert "grep 'a<b' notes && true: passed" in platforms.hears("Goal done after 2 turns", chat)
@@ -132,6 +133,7 @@ def test_a_chat_hears_that_a_crash_paused_its_goal_and_can_start_afresh(own_rig,
 
 @on_each
 def test_a_bad_token_is_reported_and_never_printed(own_rig, platforms, platform):
+    own_rig.store_secrets()
     own_rig.configure(platforms.channel(platform, own_rig.workspace).replace("secret", "wrong-key"))
     own_rig.cli("cron", "list")
     said = eventually(lambda: (ran := own_rig.cli("cron", "doctor")).returncode and ran.stdout)
@@ -188,3 +190,167 @@ def test_each_pause_is_answered_once(own_rig, platforms):
         say(text)
     platforms.hears("The mode is")
     assert sum("You paused it" in text for text in platforms.texts()) == 2
+
+
+def count(platforms, words):
+    return sum(words in text for text in platforms.texts())
+
+
+@on_each
+def test_a_chat_hears_of_its_goal_before_a_stopping_server_is_gone(own_rig, platforms, platform):
+    say = connect(own_rig, platforms, platform)
+    own_rig.model.worker += [hold := Hold()]
+    say("/goal notify team")
+    say("/goal Take your time")
+    hold.reached()
+    own_rig.cli("server", "stop")
+    told = [post.chat for post in platforms.posted if "The server stopped. /goal resume" in post.text]
+    assert sorted(told) == sorted([DIRECT[platform], "hook-secret"])
+    own_rig.cli("cron", "list")
+    say("/mode")
+    platforms.hears("The mode is")
+    assert count(platforms, "The server stopped") == 2
+
+
+@pytest.mark.parametrize("crashes", [False, True])
+@pytest.mark.parametrize(
+    ("text", "notice"),
+    [("Why?", "before your message was answered"), ("/goal --worktree Tidy", "/goals run carries on")],
+)
+def test_work_that_the_servers_end_cuts_off_gets_one_notice(own_rig, platforms, crashes, text, notice):
+    say = connect(own_rig, platforms, "telegram")
+    own_rig.model.worker += [Say("Hello."), hold := Hold()]
+    say("Hi")
+    platforms.hears("Hello.")
+    say(text)
+    hold.reached()
+    if crashes:
+        own_rig.crash_server()
+    else:
+        own_rig.cli("server", "stop")
+        assert count(platforms, notice) == 1
+    own_rig.cli("cron", "list")
+    say("/mode")
+    platforms.hears("The mode is")
+    own_rig.cli("server", "stop")
+    assert (count(platforms, notice), count(platforms, "The server stopped")) == (1, 1)
+
+
+def test_a_command_that_a_stop_cuts_off_gets_a_notice(own_rig, platforms):
+    say = connect(own_rig, platforms, "telegram")
+    say("/goal gate add touch begun; sleep 600")
+    say("/goal gate run")
+    eventually((own_rig.workspace / "begun").exists)
+    own_rig.cli("server", "stop")
+    assert count(platforms, "before /goal gate run was answered") == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        *[(text, "once") for text in ("ok", "OK!", "Yes, please", "go ahead", "👍🏽")],
+        ("yes, always", "always"),
+        ("Nope.", ""),
+        ("no, use a loop instead", "use a loop instead"),
+        ("No \u2014 pass --id 3", "pass --id 3"),
+        *[
+            (text, None)
+            for text in ("yes, but not in src", "no problem", "nothing", "ok?", "please", "yesterday")
+        ],
+    ],
+)
+def test_the_words_that_answer_an_approval(text, meant):
+    answer = read_answer(text, "1")
+    assert (answer and getattr(answer, "scope", getattr(answer, "reason", None))) == meant
+
+
+def test_words_sent_at_an_approval_are_answered_and_never_run_later(own_rig, platforms):
+    say = connect(own_rig, platforms, "telegram")
+    own_rig.model.worker += [
+        call("shell", command="touch a"),
+        call("shell", command="touch b"),
+        hold := Hold(),
+    ]
+    own_rig.model.worker += [Say("Fresh.")]
+    say("/mode ask")
+    say("Make it")
+    platforms.hears("Allow shell: touch a")
+    say("What is that for?")
+    platforms.hears("That was not passed on")
+    say("no, use a loop instead")
+    platforms.hears("Allow shell: touch b")
+    say("ok")
+    hold.reached()
+    assert "use a loop instead" in own_rig.tool_results()[0]
+    assert [(own_rig.workspace / name).exists() for name in "ab"] == [False, True]
+    say("Then wipe it")
+    say("/stop")
+    platforms.hears("Dropped 1 message")
+    say("Again")
+    platforms.hears("Fresh.")
+    asked = [one["content"] for one in own_rig.requests()[-1]["messages"] if one["role"] == "user"]
+    assert asked == ["Make it", "Again"]
+
+
+def test_new_follows_a_changed_workspace_and_the_old_one_is_named(own_rig, platforms):
+    say = connect(own_rig, platforms, "telegram")
+    say("/mode")
+    platforms.hears("The mode is")
+    own_rig.cli("server", "stop")
+    other = make_repository(own_rig.outside / "other")
+    own_rig.configure(platforms.channel("telegram", other))
+    own_rig.cli("cron", "list")
+    own_rig.model.worker += [call("shell", command="touch here"), Say("Made.")]
+    for text in ("/mode", "/mode", "/new", "Make it"):
+        say(text)
+    platforms.hears("Made.")
+    assert (other / "here").exists()
+    assert (
+        count(platforms, f"still works in {own_rig.workspace}")
+        == count(platforms, f"It works in {other}")
+        == 1
+    )
+
+
+def test_a_long_reply_comes_whole_in_pages(own_rig, platforms):
+    say = connect(own_rig, platforms, "telegram")
+    lines = [f"line {number:05} {'x' * 36}" for number in range(1000)]
+    own_rig.model.worker += [Say("\n".join(lines))]
+    say("Tell all")
+    platforms.hears("/more sends")
+    for _ in range(5):
+        say("/more")
+    platforms.hears("There is no more.")
+    assert [line for line in "\n".join(platforms.texts()).splitlines() if line.startswith("line")] == lines
+
+
+@on_each
+def test_code_arrives_as_written_and_pings_nobody(own_rig, platforms, platform):
+    say = connect(own_rig, platforms, platform)
+    code = "@property\n@cached_property\nnpm i @scope/pkg https://npm.example/@scope/pkg a@b.example"
+    own_rig.model.worker += [Say(text := f"{code} @here <@123> <!channel>"), Say(text)]
+    say("Show it")
+    assert platforms.hears("npm i") == text
+    say(f"/cron add every 1d Show --deliver {platform}")
+    platforms.hears("Added show")
+    own_rig.cli("cron", "run", "show")
+    assert code in platforms.hears("npm i", ELSEWHERE[platform])
+    assert not count(platforms, "PINGED")
+
+
+@on_each
+def test_a_refused_sender_is_logged_and_told_their_id_once(own_rig, platforms, platform):
+    own_rig.store_secrets()
+    own_rig.configure(settings := platforms.channel(platform, own_rig.workspace).replace(f"[{OWNER}]", "[]"))
+    own_rig.cli("cron", "list")
+    platforms.say(platform, "Hi", user=STRANGER, chat=GROUP[platform])
+    for _ in range(2):
+        platforms.say(platform, "Hi")
+    platforms.hears(f"Your id is {OWNER}.")
+    assert f"refused the user '{STRANGER}'" in (own_rig.home / "server.log").read_text()
+    assert (len(platforms.texts()), own_rig.requests()) == (1, [])
+    own_rig.model.worker += [Say("Hello.")]
+    own_rig.configure(settings.replace("[]", f"[{OWNER}]"))
+    platforms.say(platform, "/mode")
+    platforms.hears("The mode is")
+    assert count(platforms, "Your id") == 1

@@ -87,6 +87,17 @@ class Engine:
     async def new_session(self, workspace: Path, client: Client) -> SessionHandle:
         return SessionHandle(await self._sessions.create(workspace, client, None))
 
+    async def move_to(self, workspace: Path, session_id: str, client: Client) -> SessionHandle:
+        """Do as `/new` does, in another folder. The mode and the sandbox go along."""
+        left = await self._sessions.find(session_id)
+        fresh = await self._sessions.create(workspace, client, left.record.choices.mode)
+        fresh.record.choices.sandbox |= left.record.choices.sandbox
+        fresh.journal.save()
+        if left.goal.is_going and not left.is_another_clients(client):
+            left.stop("You left the session. /goal resume carries on.")
+        left.leave(client)
+        return SessionHandle(fresh)
+
     async def adopt_session(self, session_id: str, client: Client) -> SessionHandle:
         """Find a session, and offer it the client's environment."""
         session = await self._sessions.use(session_id, client)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from goalgate.engine.sessions.inbox import TurnRequest
 from goalgate.engine.sessions.session import Session
 from goalgate.engine.state.clients import Client
 from goalgate.engine.state.usage import goal_limit
@@ -77,8 +78,22 @@ class SessionHandle:
     def reply_listeners(self) -> list[Callable[[Source, str], None]]:
         return self._session.worker.on_reply
 
+    @property
+    def turn_listeners(self) -> list[Callable[[Source], None]]:
+        """These are told as a turn's prompt is stored."""
+        return self._session.worker.on_start
+
+    @property
+    def runs_the_queue(self) -> bool:
+        return bool(self._session.queue_runs)
+
+    @property
+    def stored_messages(self) -> int:
+        """How many wait for their turns, and would get them from the next server."""
+        return len(self._session.record.queued)
+
     def has_queued_message(self, client: Client) -> bool:
-        return any(one.client is client and not one.for_goal for one in self._session.inbox.requests[1:])
+        return bool(self._waiting(client))
 
     def is_anothers(self, client: Client) -> bool:
         """Say whether the work here would go on if this client had never come."""
@@ -113,6 +128,16 @@ class SessionHandle:
         """Cancel what this client asked for, whether or not it has begun."""
         self._session.withdraw(client)
         self._session.changed()
+
+    def withdraw_waiting(self, client: Client) -> int:
+        """Cancel this client's messages that have not begun, and return how many there were."""
+        waiting = self._waiting(client)
+        for request in waiting:
+            self._session.inbox.cancel(request)
+        return len(waiting)
+
+    def _waiting(self, client: Client) -> list[TurnRequest]:
+        return [one for one in self._session.inbox.requests[1:] if one.client is client and not one.for_goal]
 
     def take_back_stop(self) -> None:
         self._session.take_back_stop()

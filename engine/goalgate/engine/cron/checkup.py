@@ -3,12 +3,14 @@
 import itertools
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 
 from goalgate.engine.config.home import Home
-from goalgate.engine.config.settings import load_settings
+from goalgate.engine.config.settings import ChannelSettings, load_settings
 from goalgate.engine.cron.job import Job
 from goalgate.engine.cron.schedule import iso
+from goalgate.engine.delivery.checks import bot_environment, settings_problems
 from goalgate.engine.delivery.destinations import Channels, channel_problem, destinations, read_channels
 from goalgate.engine.delivery.outbox import Delivery
 from goalgate.engine.delivery.senders import url_service
@@ -30,12 +32,21 @@ def problems(jobs: Sequence[Job], deliveries: Sequence[Delivery], home: Home, no
     except Refused as broken:
         return [str(broken)]
     found = [f"{job.name}: {problem}" for job in jobs for problem in _of_job(job, home, channels, now)]
+    for name, channel in channels.items():
+        found += [f"The channel {name}: {problem}" for problem in channel_faults(name, channel, home)]
     # Only the latest to each place counts: one that arrived since shows that the way is open.
     latest = {(d.about.rpartition("/")[0], d.to): d for d in sorted(deliveries, key=lambda d: d.made_at)}
     for (subject, _), delivery in latest.items():
         if delivery.status in ("failed", "unconfirmed"):
             found.append(f"{subject.removeprefix('job/') or 'chat'}: {delivery_line(delivery)}")
     return found
+
+
+def channel_faults(name: str, channel: ChannelSettings, home: Home) -> Iterator[str]:
+    """What would keep it from delivering, or its chats from working."""
+    yield from settings_problems(name, channel)
+    if channel.token:
+        yield from _of_models(["worker", "judge"], partial(bot_environment, home), home)
 
 
 def diagnosis(found: Sequence[str], jobs: int) -> str:
@@ -46,15 +57,9 @@ def obstacles(job: Job, home: Home, channels: Channels) -> Iterator[str]:
     """What would keep its next run from working, or from being heard of."""
     if not os.path.isdir(job.cwd):
         yield f"Its workspace {job.cwd} is gone."
-    try:
-        environment = job.environment(home)
-        roles: list[Role] = ["worker", "judge"] if job.goal else ["worker"]
-        for role in roles:
-            find_endpoint(role, load_settings(home.config_file, environment), environment)
-    except MissingKey as missing:
-        yield missing.unattended(home.secrets)
-    except Refused as problem:
-        yield str(problem)
+    yield from _of_models(
+        ["worker", "judge"] if job.goal else ["worker"], partial(job.environment, home), home
+    )
     places = destinations(job.deliver, job.origin, channels)
     if ALL in job.deliver and not any(place.channel for place in places):
         yield "It delivers to all, and no channel is set up."
@@ -109,6 +114,19 @@ def _of_job(job: Job, home: Home, channels: Channels, now: float) -> Iterator[st
     last = next((run for run in reversed(job.runs) if run.status != "running"), None)
     if last and last.status == "failed" and job.status != "paused":
         yield f"Its last run failed: {last.summary}"
+
+
+def _of_models(
+    roles: list[Role], read_environment: Callable[[], Mapping[str, str]], home: Home
+) -> Iterator[str]:
+    try:
+        environment = read_environment()
+        for role in roles:
+            find_endpoint(role, load_settings(home.config_file, environment), environment)
+    except MissingKey as missing:
+        yield missing.unattended(home.secrets)
+    except Refused as problem:
+        yield str(problem)
 
 
 def _of_channel(name: str, channels: Channels) -> Iterator[str]:

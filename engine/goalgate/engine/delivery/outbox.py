@@ -7,9 +7,11 @@ from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 
 import anyio
+from anyio.abc import TaskGroup
 
 from goalgate.engine.config.home import Home
 from goalgate.engine.config.secrets import read_secrets
+from goalgate.engine.delivery.couriers import start_couriers
 from goalgate.engine.delivery.destinations import Destination, channel_problem, destinations, read_channels
 from goalgate.engine.delivery.markup import pieces
 from goalgate.engine.delivery.senders import Sender, SendFailed, url_sender
@@ -22,7 +24,7 @@ from goalgate.protocol.errors import Refused
 
 RETRY_DELAYS = (10, 60, 300, 1800, 7200, 21_600)
 KEPT_SECONDS = 7 * 86_400  # for those of no job, whose runs decide it
-_LONGEST_FOR_A_CHAT = 12_000
+LONGEST_FOR_A_CHAT = 12_000
 
 
 class Delivery(DeliveryState):
@@ -44,6 +46,16 @@ class Delivery(DeliveryState):
     def is_open(self) -> bool:
         return self.status == "pending" or self.retry_at is not None
 
+    def for_a_chat(self) -> str:
+        """A text that is cut says where the whole is. A conversation sends its own in parts that fit."""
+        kind, _, rest = self.about.partition("/")
+        ways = {
+            "job": f"; /cron show {rest.rpartition('/')[0]} names the file that has them",
+            "goal": "; /goal report has them",
+            "queue": "; /goals list has them",
+        }
+        return cut_middle(self.brief or self.text, LONGEST_FOR_A_CHAT, ways.get(kind, ""))
+
     def public(self) -> DeliveryState:
         shown = DeliveryState(**{name: getattr(self, name) for name in DeliveryState.model_fields})
         shown.label = "the session that asked for it" if self.destination.session else self.to
@@ -61,7 +73,10 @@ class Outbox:
         self.changed = Signal()
         self.on_attempt: Callable[[], None] = lambda: None
         self.bot_problems: dict[str, str] = {}  # by channel
-        self.bot_sender: Callable[[str, str], Awaitable[Sender]] | None = None  # from a channel and a chat
+        self.couriers: TaskGroup = runtime.tasks  # once it is loaded, one that outlives the other work
+        self._promised: dict[str, Delivery] = {}
+        self._rate_limited: set[str] = set()  # destinations
+        self._bot_sender: Callable[[str, str], Awaitable[Sender]] | None = None
         self.session_notice: Callable[[str, str], Awaitable[None]] | None = None
 
     @property
@@ -71,7 +86,13 @@ class Outbox:
     def about(self, subject: str) -> list[Delivery]:
         return self._by_subject.get(subject, [])
 
+    def lend_bots(self, sender: Callable[[str, str], Awaitable[Sender]]) -> None:
+        """`sender` takes a channel and a chat."""
+        self._bot_sender = sender
+        self.changed.notify()
+
     async def load(self) -> None:
+        self.couriers = await start_couriers(self._runtime.tasks, self._last_word)
         stored = await self._store.documents(Delivery, "delivery")
         for delivery in sorted(stored, key=lambda delivery: (delivery.made_at, delivery.id)):
             if delivery.is_sending:
@@ -84,18 +105,24 @@ class Outbox:
     ) -> None:
         """It is stored with whatever else the caller stores before its next wait."""
         for destination in to:
-            delivery = Delivery(
-                id=f"{len(self.about(about)):06}{secrets.token_hex(6)}",
-                to=str(destination),
-                about=about,
-                destination=destination,
-                made_at=self._clock.now(),
-                text=text,
-                brief=brief,
-                is_failure=is_failure,
-            )
+            delivery = self._new(about, destination, text, brief, is_failure)
             self._save(delivery)
             self._take(delivery)
+
+    def promise(self, key: str, about: str, to: Destination | tuple[str, ...], text: str) -> None:
+        """Send this if the server ends before `release`: as it stops, or as the next one starts."""
+        if key not in self._promised:
+            place, targets = (to, ()) if isinstance(to, Destination) else (Destination(channel=ALL), to)
+            delivery = self._promised[key] = self._new(about, place, text, "", is_failure=True)
+            delivery.targets = targets
+            self._save(delivery)  # to the next server it is a delivery like any other
+
+    def is_promised(self, key: str) -> bool:
+        return key in self._promised
+
+    def release(self, key: str) -> None:
+        if delivery := self._promised.pop(key, None):
+            self._store.delete_document("delivery", delivery.id)
 
     def put_for(
         self,
@@ -130,10 +157,29 @@ class Outbox:
             self._by_subject.pop(subject, None)
         self.changed.notify()
 
+    def _new(self, about: str, to: Destination, text: str, brief: str, is_failure: bool) -> Delivery:
+        return Delivery(
+            id=f"{len(self.about(about)):06}{secrets.token_hex(6)}",
+            to=str(to),
+            about=about,
+            destination=to,
+            made_at=self._clock.now(),
+            text=text,
+            brief=brief,
+            is_failure=is_failure,
+        )
+
+    async def _last_word(self) -> None:
+        """What cannot be sent now stays stored for the next server."""
+        for key in list(self._promised):
+            self._take(self._promised.pop(key))
+        while any(one.status == "pending" and one.to not in self._rate_limited for one in self.all):
+            await self.changed.next().wait()
+
     def _take(self, delivery: Delivery) -> None:
         self._by_subject.setdefault(delivery.about, []).append(delivery)
         if delivery.is_open:
-            self._runtime.tasks.start_soon(self._see_through, delivery)
+            self.couriers.start_soon(self._see_through, delivery)
         elif not delivery.about.startswith("job/") and self._clock.now() - delivery.made_at > KEPT_SECONDS:
             self.forget(delivery.about, lambda other: other is delivery)
 
@@ -144,7 +190,10 @@ class Outbox:
                 async with self._in_order[delivery.to]:
                     # A rate limit holds up the later ones too, so that they do not overtake.
                     while self._is_kept(delivery) and await self._attempt(delivery):
+                        self._rate_limited.add(delivery.to)
+                        self.changed.notify()
                         await self._clock.sleep_until(delivery.retry_at or 0)
+                        self._rate_limited.remove(delivery.to)
                     if not self._is_kept(delivery):
                         return
         if delivery.about == "chat" and delivery.status != "failed":
@@ -196,12 +245,8 @@ class Outbox:
             await self.session_notice(session_id, delivery.text)  # stored together with its status
             return
         sender = await self._sender(delivery)
-        text = (
-            delivery.text
-            if sender.form == "webhook"
-            else cut_middle(delivery.brief or delivery.text, _LONGEST_FOR_A_CHAT)
-        )
-        for piece in pieces(text, sender.form, sender.limit)[delivery.pieces_sent :]:
+        text = delivery.text if sender.form == "webhook" else delivery.for_a_chat()
+        for piece in pieces(text, sender.form, sender.limit, sender.is_bot)[delivery.pieces_sent :]:
             delivery.is_sending = True
             self._save(delivery)
             await self._store.writer.commit()
@@ -222,9 +267,9 @@ class Outbox:
                     url_sender, name, channels[name], delivery.is_failure, read_secrets(self._home.secrets)
                 )
             )
-        if not self.bot_sender:
-            raise SendFailed(f"The bot of the channel {name} is not running.")
-        return await self.bot_sender(name, chat or channels[name].chat)
+        while not self._bot_sender:  # what the last server left is taken up before the bots start
+            await self.changed.next().wait()
+        return await self._bot_sender(name, chat or channels[name].chat)
 
     def _save(self, delivery: Delivery) -> None:
         if delivery.status == "pending" or self._is_kept(delivery):

@@ -1,6 +1,5 @@
 """One way to send: a channel's URL through Apprise, or a bot that the gateway keeps."""
 
-import html
 import logging
 import os
 import re
@@ -35,6 +34,7 @@ class Sender:
     form: Form
     limit: int
     send: Callable[[str], Awaitable[None]]  # one piece; raises SendFailed
+    is_bot: bool = False  # it can turn mentions off
 
 
 def url_sender(name: str, channel: ChannelSettings, is_failure: bool, secrets: Mapping[str, str]) -> Sender:
@@ -50,7 +50,7 @@ def url_sender(name: str, channel: ChannelSettings, is_failure: bool, secrets: M
         text = escaped(piece, form) if form == "discord" else piece  # Apprise escapes for the others
         declared: str | None = "text"
         if form == "telegram":  # Apprise's conversion would drop indentation and empty lines
-            text, declared = html.escape(piece, quote=False).replace("\n", "&#10;"), None
+            text, declared = escaped(piece, form).replace("\n", "&#10;"), None
             service.notify_format = apprise.NotifyFormat.HTML
         result = apprise.Apprise(service).notify(
             text, notify_type=kind, body_format=declared, log_level=logging.WARNING

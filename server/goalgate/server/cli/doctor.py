@@ -3,6 +3,7 @@
 import contextlib
 import subprocess
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -10,23 +11,33 @@ import click
 
 from goalgate.engine.config.home import Home
 from goalgate.engine.config.project_file import FILE_NAME, read_project_file
-from goalgate.engine.config.settings import load_settings
+from goalgate.engine.config.settings import ChannelSettings, Settings, load_settings
+from goalgate.engine.cron.checkup import channel_faults
+from goalgate.engine.delivery.destinations import platform_of, read_channels
+from goalgate.engine.mcp.trial import try_server
 from goalgate.engine.models.client import Model
 from goalgate.engine.models.effort import effort_for
 from goalgate.engine.models.endpoints import AgentCommand, Endpoint, find_endpoint
 from goalgate.engine.models.prices import has_price
 from goalgate.engine.models.probe import PROBE_TEXT, probe
 from goalgate.engine.models.transport import Transport
+from goalgate.engine.process.shell import Shell
+from goalgate.engine.process.shell_factory import ShellFactory
 from goalgate.engine.util.clock import Clock
 from goalgate.protocol.describe import headline, usage_line
 from goalgate.protocol.errors import Refused
 from goalgate.protocol.methods import SessionNew, SessionSend
-from goalgate.protocol.types import Role, Usage
+from goalgate.protocol.types import McpServer, Role, Usage
 from goalgate.protocol.units import counted
 from goalgate.protocol.version import VERSION
 from goalgate.server.client.connect import connect, working_folder
 from goalgate.server.client.link import Link
+from goalgate.server.gateway.platforms import try_bot
 from goalgate.server.terminal.printable import printable
+
+
+class _Untried(str):
+    """A finding that is neither ok nor a failure."""
 
 
 def examine(home: Home, environment: Mapping[str, str]) -> int:
@@ -54,11 +65,19 @@ def examine(home: Home, environment: Mapping[str, str]) -> int:
         return _ping_agent(home, {**environment, "GOALGATE_MODEL": found.name})
 
     results = [_report("git", _git), _report("server", server), _report("workspace", project)]
-    results.append(
-        _report("config", config) and _report("worker", lambda: ping("worker")) and _report("judge", judge)
-    )
-    if results[-1] and load_settings(home.config_file, environment).examiner_model.strip():
-        results.append(_report("examiner", lambda: ping("examiner")))
+    if not _report("config", config):
+        return 2
+    settings = load_settings(home.config_file, environment)
+    results.append(_report("worker", partial(ping, "worker")) and _report("judge", judge))
+    others: dict[Role, str] = {"examiner": settings.examiner_model, "review": settings.review_model}
+    results += [_report(role, partial(ping, role)) for role, model in others.items() if model.strip()]
+    shell = partial(_shell, home, environment, settings)
+    if settings.sandbox:
+        results.append(_report("sandbox", partial(_sandbox, shell)))
+    for name, mcp_server in settings.mcp.items():
+        results.append(_report(f"mcp {name}", partial(_mcp, name, mcp_server, shell)))
+    for name, channel in read_channels(home).items():
+        results.append(_report(f"channel {name}", partial(_channel, name, channel, home)))
     return 0 if all(results) else 2
 
 
@@ -68,8 +87,45 @@ def _report(name: str, check: Callable[[], str]) -> bool:
     except (Refused, OSError) as error:
         finding, passed = str(error), False
     mark = click.style("ok  ", fg="green") if passed else click.style("FAIL", fg="red")
-    click.echo(f"{mark} {name}: {printable(finding)}")
+    if isinstance(finding, _Untried):
+        mark = click.style("skip", fg="yellow")
+    click.echo(f"{mark} {printable(f'{name}: {finding}')}")
     return passed
+
+
+def _shell(home: Home, environment: Mapping[str, str], settings: Settings) -> Shell:
+    async def nothing_protected() -> list[str]:
+        return []
+
+    return ShellFactory(home, Clock()).shell(Path(working_folder()), environment, settings, nothing_protected)
+
+
+def _sandbox(shell: Callable[[], Shell]) -> str:
+    sandbox = shell().sandbox
+    assert sandbox is not None
+    anyio.run(sandbox.require)
+    return f"a command runs in it, with the network {'on' if sandbox.settings.sandbox_network else 'off'}"
+
+
+def _mcp(name: str, server: McpServer, shell: Callable[[], Shell]) -> str:
+    if server.tools == () and not server.judge_tools:
+        return _Untried("it is not started, since neither the worker nor the judge may use its tools")
+    return f"it answers, with {counted(len(anyio.run(try_server, name, server, shell())), 'tool')}"
+
+
+def _channel(name: str, channel: ChannelSettings, home: Home) -> str:
+    faults, findings = list(channel_faults(name, channel, home)), []
+    if channel.token and (platform := platform_of(name, channel)):
+        try:
+            findings.append(f"its bot logs in as {anyio.run(try_bot, platform, channel, home, Clock())}")
+        except Refused as refusal:
+            faults.insert(0, str(refusal))
+    if faults:
+        raise Refused(" ".join(faults))
+    if not channel.url.strip():
+        return findings[0]
+    findings.append("its url is well formed, but is not tried, since that would post a message")
+    return _Untried("; ".join(findings))
 
 
 def _git() -> str:

@@ -18,6 +18,9 @@ Receive = Callable[[Incoming], Awaitable[None]]
 
 
 class Bot(Protocol):
+    async def log_in(self) -> str:
+        """Try its tokens, and return its name. It reads no message, so a running bot is not disturbed."""
+
     async def listen(self, receive: Receive, on_ready: Callable[[], None]) -> None:
         """Until it is cancelled or fails. A message is acknowledged once `receive` has returned."""
 

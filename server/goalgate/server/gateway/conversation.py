@@ -1,33 +1,37 @@
 """One chat or thread, as an interactive client of its session."""
 
-import os
 import re
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
 from goalgate.engine.api import Client, Engine, Finish, Result, SessionHandle
-from goalgate.engine.config.secrets import unattended_environment
 from goalgate.engine.config.settings import ChannelSettings
+from goalgate.engine.delivery.checks import bot_environment, bot_workspace
 from goalgate.engine.delivery.destinations import Destination
+from goalgate.engine.delivery.outbox import LONGEST_FOR_A_CHAT
 from goalgate.engine.util.text import cut_middle, well_formed
 from goalgate.protocol import commands as c
 from goalgate.protocol import methods as m
-from goalgate.protocol.describe import goal_news
+from goalgate.protocol.describe import goal_news, headline
 from goalgate.protocol.errors import Refused
 from goalgate.protocol.events import Source
 from goalgate.protocol.slash import parse_slash
-from goalgate.protocol.types import Goal, Wire
+from goalgate.protocol.types import Approval, Goal, Wire
+from goalgate.protocol.units import counted
+from goalgate.server.gateway.answers import read_answer
 from goalgate.server.gateway.bot import Incoming
+from goalgate.server.gateway.promises import Promises
 
 WINDOW_SECONDS = 3.0
 _REMEMBERED_IDS = 200
 _SHOWN_DETAIL = 1500
 _WELCOME = "Send a message, or /goal TEXT for work that goes on until it is done. /help lists the commands."
-_SHORT_ANSWERS = {"y": "/approve", "yes": "/approve", "n": "/deny", "no": "/deny"}
+_HOW_TO_ANSWER = 'Answer yes, always or no. With "no, …" the worker is told your reason.'
+_PAGE = LONGEST_FOR_A_CHAT - 100  # the line about the rest must fit too
 
 
 class StoredChat(Wire):
@@ -36,6 +40,7 @@ class StoredChat(Wire):
     seen: tuple[str, ...] = ()
     users: set[str] = Field(default_factory=set)
     is_going: bool = False  # its goal, as far as the chat has heard
+    rest: str = ""  # of the last text that was too long, for `/more`
 
 
 class Conversation:
@@ -47,6 +52,10 @@ class Conversation:
         self._session: SessionHandle | None = None
         self._grouped: list[str] = []
         self._being_served: set[str] = set()  # a platform may send a message again before it is stored
+        self._promises = Promises(engine.outbox, stored.place, lambda: self._session)
+        self._folders_named: tuple[Path, Path] | None = (
+            None  # the session's and the channel's, if they differ
+        )
 
     def is_allowed_by(self, channel: ChannelSettings) -> bool:
         """While someone who has written here is on the allow-list."""
@@ -59,6 +68,17 @@ class Conversation:
     def close(self) -> None:
         self._follow(None)
         self._engine.lose(self._client)
+
+    def say_goodbye(self) -> None:
+        """The server is stopping, and has paused its goals. The outbox then sends what was promised."""
+        if session := self._session:
+            self._on_goal(session.goal)  # its event would come too late
+            waiting = session.stored_messages
+            self._say(
+                f"The server is stopping. It keeps {counted(waiting, 'message')} for its next start."
+                * bool(waiting)
+            )
+        self._promises.is_frozen = True
 
     async def receive(self, incoming: Incoming, channel: ChannelSettings) -> None:
         """Once this returns, the message is stored, together with the fact that it came."""
@@ -84,22 +104,14 @@ class Conversation:
 
     async def _open(self, channel: ChannelSettings | None) -> SessionHandle:
         # Afresh, so that a key which was added to secrets.env counts from the next message.
-        self._client.environment = unattended_environment(
-            self._engine.home, os.environ.get("PATH", os.defpath)
-        )
+        self._client.environment = bot_environment(self._engine.home)
         session = None
         with suppress(Refused):  # it may have been deleted
             session = await self._engine.adopt_session(self._stored.session_id or "", self._client)
         if not session:
-            workspace = Path(os.path.realpath(os.path.expanduser(channel.workspace))) if channel else None
-            if not (
-                channel
-                and workspace
-                and os.path.isabs(os.path.expanduser(channel.workspace))
-                and workspace.is_dir()
-            ):
-                raise Refused("This channel's `workspace` in config.toml must be the whole path of a folder.")
-            session = await self._engine.new_session(workspace, self._client)
+            session = await self._engine.new_session(
+                bot_workspace(channel or ChannelSettings()), self._client
+            )
         self._follow(session)
         return session
 
@@ -108,10 +120,16 @@ class Conversation:
             return
         if self._session:
             self._session.reply_listeners.remove(self._on_reply)
+            self._session.turn_listeners.remove(self._promises.on_turn)
+            self._session.watchers.remove(self._promises.review)
         self._session = session
+        self._promises.review()
         if session:
             session.reply_listeners.append(self._on_reply)
-            self._stored.is_going &= session.id == self._stored.session_id
+            session.turn_listeners.append(self._promises.on_turn)
+            session.watchers.append(self._promises.review)
+            if session.id != self._stored.session_id:
+                self._stored.is_going, self._stored.rest = False, ""
             self._stored.session_id = session.id
             self._on_goal(session.goal)  # a crash may have paused it
             self._save()
@@ -120,13 +138,24 @@ class Conversation:
     async def _serve(self, session: SessionHandle, text: str) -> None:
         if text.lower() in ("", "/start"):
             return self._say(_WELCOME if text else "Only text is read here.")
-        if session.pending_approval:
-            text = _SHORT_ANSWERS.get(text.lower().rstrip(".!"), text)
+        if text.lower() == "/more":
+            rest, self._stored.rest = self._stored.rest, ""
+            return self._say(rest or "There is no more.")
         if text.startswith("/"):  # phones turn two hyphens into a dash, and curl quotes
             text = re.sub(r"(?<=\s)\u2014(?=[a-z])", "--", text).translate(
                 str.maketrans("\u201c\u201d\u2018\u2019", "\"\"''")
             )
         command = parse_slash(text)
+        if not command and (approval := session.pending_approval):
+            return await self._settle(session, approval, text)
+        if (
+            isinstance(command, c.NewSession)
+            and (folder := bot_workspace(self._channel())) != session.workspace
+        ):
+            return await self._move_to(folder, session)
+        self._name_old_folder(session)
+        if isinstance(command, c.Stop) and (dropped := session.withdraw_waiting(self._client)):
+            self._group(f"Dropped {counted(dropped, 'message')} that had not begun.")
         if isinstance(command, c.GoalPause) and self._stored.is_going:
             command = None  # the goal's own event answers it
         outcome = await self._engine.start(
@@ -140,26 +169,60 @@ class Conversation:
             await self._answer(outcome, command)
         return None
 
+    async def _settle(self, session: SessionHandle, approval: Approval, text: str) -> None:
+        """Other words are not queued, since they would wait unseen behind the approval."""
+        if answer := read_answer(text, approval.id):
+            params = {"sessionId": session.id, **answer.to_json()}
+            self._say((await self._engine.call(self._client, answer.method(), params))["text"])
+        else:
+            asked = f"Allow {approval.tool}: {headline(approval.subject, 200)}"
+            self._say(
+                f"That was not passed on, because the worker waits for this:\n{asked}\n{_HOW_TO_ANSWER}"
+            )
+
+    async def _move_to(self, folder: Path, left: SessionHandle) -> None:
+        was_going = left.has_going_goal
+        self._follow(fresh := await self._engine.move_to(folder, left.id, self._client))
+        paused = f"\nThe goal of {left.id} is paused." * (was_going and not left.has_going_goal)
+        self._say(f"Now in session {fresh.id}.{paused}\nIt works in {folder}.")
+
+    def _name_old_folder(self, session: SessionHandle) -> None:
+        with suppress(Refused):  # `/new` and the doctors say what is wrong with the setting
+            folders = session.workspace, bot_workspace(self._channel())
+            if folders[0] != folders[1] and folders != self._folders_named:
+                self._say(f"This session still works in {folders[0]}. /new starts one in {folders[1]}.")
+            self._folders_named = folders
+
     async def _finish(self, finish: Finish, command: c.Command | None) -> None:
         try:
-            await self._answer(await finish(), command)
+            with (
+                self._promises.answering(command.name)
+                if command and not command.takes_turn
+                else nullcontext()
+            ):
+                reply = await finish()
+            await self._answer(reply, command)
         except Exception as error:
             self._say(str(self._engine.runtime.as_refusal(error)))
 
     async def _answer(self, reply: Result, command: c.Command | None) -> None:
         """Turns speak through `_on_reply`, and goals through their events."""
         if isinstance(command, c.NewSession | c.Resume | c.SessionsDelete):
-            self._follow(await self._engine.session(reply["state"]["sessionId"]))
-        if command and not command.takes_turn:
+            self._follow(session := await self._engine.session(reply["state"]["sessionId"]))
+            self._say(f"{reply['text']}\nIt works in {session.workspace}.")
+        elif command and not command.takes_turn:
             self._say(reply["text"])
 
     def _on_reply(self, source: Source, text: str) -> None:
         if source == "user":
+            self._promises.on_reply()
             self._say(text or "(No reply.)")
         elif source != "goal":
             self._group(text)
 
     def _on_event(self, session_id: str, event: dict[str, Any]) -> None:
+        if self._promises.is_frozen:  # the goodbye has told how things stand
+            return
         match event:
             case {
                 "type": "approval",
@@ -171,7 +234,7 @@ class Conversation:
                 lines = [
                     f"Allow {tool}: {subject}",
                     cut_middle(detail, _SHOWN_DETAIL),
-                    "Answer yes or no, or /approve always.",
+                    _HOW_TO_ANSWER,
                 ]
                 self._say("\n".join(filter(None, lines)))
             case {"type": "goal", "goal": goal} if session_id == self._stored.session_id:
@@ -200,13 +263,21 @@ class Conversation:
 
     def _say(self, text: str) -> None:
         """What was being grouped goes with it, since the phone buzzes anyway."""
-        whole, self._grouped = "\n\n".join([*self._grouped, text]).strip(), []
+        whole, self._grouped = "\n\n".join([*self._grouped, text]).lstrip("\n").rstrip(), []
         if not self.is_allowed_by(self._channel()):
             self._engine.runtime.tasks.start_soon(
                 self._leave
             )  # not now: the session is calling its listeners
         elif whole:
-            self._engine.outbox.put("chat", [self._stored.place], whole)
+            self._engine.outbox.put("chat", [self._stored.place], self._first_page(whole))
+
+    def _first_page(self, text: str) -> str:
+        if len(text) <= LONGEST_FOR_A_CHAT:
+            return text
+        end = text.rfind("\n", _PAGE // 2, _PAGE) + 1 or _PAGE
+        self._stored.rest = text[end:]
+        self._save()
+        return f"{text[:end]}\n[/more sends the next of {len(text) - end:,} more characters.]"
 
     async def _leave(self) -> None:
         self.close()

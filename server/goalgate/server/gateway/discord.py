@@ -31,6 +31,11 @@ class PlatformBot:
             max_messages=None,
         )
 
+    async def log_in(self) -> str:
+        async with self._client as client:
+            await client.login(self._token)
+            return str(client.user)
+
     async def listen(self, receive: Receive, on_ready: Callable[[], None]) -> None:
         client, in_order = self._client, anyio.Lock()
 

@@ -1,6 +1,5 @@
 """Keeps a bot running for each channel that has a token, and lets only its allow-list through."""
 
-import importlib
 import logging
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,18 +8,19 @@ from functools import partial
 import anyio
 
 from goalgate.engine.api import Engine
-from goalgate.engine.config.secrets import read_secrets
 from goalgate.engine.config.settings import ChannelSettings, Platform
 from goalgate.engine.delivery.destinations import Destination, platform_of, read_channels
 from goalgate.engine.delivery.markup import LIMITS, escaped
-from goalgate.engine.delivery.senders import Sender, SendFailed, keep_out_of_the_log, without_secrets
+from goalgate.engine.delivery.senders import Sender, SendFailed, without_secrets
 from goalgate.engine.util.waiting import Signal
 from goalgate.protocol.errors import Refused
 from goalgate.server.gateway.bot import Bot, Incoming
 from goalgate.server.gateway.conversation import Conversation, StoredChat
+from goalgate.server.gateway.platforms import bot_problem, new_bot
 
 _LONGEST_PAUSE = 300.0
-_LIBRARIES = ("telegram", "slack_sdk", "discord")
+_MOST_STRANGERS = 200  # so that a crowd can fill neither the log nor the bot's rate limit
+_log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -39,7 +39,9 @@ class Gateway:
         self._connections: dict[str, _BotConnection] = {}
         self._conversations: dict[tuple[str, str], Conversation] = {}
         self._changed = Signal()
-        self._engine.outbox.bot_sender = self._sender
+        self._strangers: set[tuple[str, str, bool]] = set()
+        self._is_stopping = False
+        engine.outbox.lend_bots(self._sender)
 
     def follow_config(self) -> None:
         try:
@@ -58,11 +60,16 @@ class Gateway:
         for name, channel in wanted.items():
             if name not in self._connections:
                 connection = self._connections[name] = _BotConnection(channel, platform_of(name, channel))
-                self._engine.runtime.tasks.start_soon(self._keep_up, name, connection)
+                self._engine.outbox.couriers.start_soon(self._keep_up, name, connection)
         for (name, _), conversation in self._conversations.items():
             if not conversation.is_allowed_by(wanted[name]):
                 conversation.close()
         self._changed.notify()
+
+    def say_goodbye(self) -> None:
+        self._is_stopping = True
+        for conversation in self._conversations.values():
+            conversation.say_goodbye()
 
     async def _keep_up(self, name: str, connection: _BotConnection) -> None:
         pause = 1.0
@@ -76,48 +83,25 @@ class Gateway:
         with connection.scope, self._engine.runtime.standing_work.hold():
             while True:
                 try:
-                    bot = await self._new_bot(connection)
+                    bot = await new_bot(connection.platform, connection.channel, self._engine.home)
                     await self._reopen_chats(name)
                     await bot.listen(partial(self._receive, name), partial(on_ready, bot))
                 except Exception as error:
-                    problem = without_secrets(str(error) or type(error).__name__, connection.channel)
+                    problem = bot_problem(error, connection.channel)
                     if self._problems.get(name) != problem:
-                        logging.getLogger(__name__).warning("the channel %s: %s", name, problem)
+                        _log.warning("the channel %s: %s", name, problem)
                     self._problems[name] = problem
                 connection.bot = None
                 self._changed.notify()
                 await self._engine.runtime.clock.sleep(pause)
                 pause = min(2 * pause, _LONGEST_PAUSE)
 
-    async def _new_bot(self, connection: _BotConnection) -> Bot:
-        from goalgate.engine.util.network import Route  # ssl is slow to import
-
-        if not connection.platform:
-            raise Refused('Say whose token that is: platform = "telegram", "slack" or "discord".')
-        if not (connection.channel.allow and connection.channel.workspace):
-            raise Refused("A bot needs `allow`, with the ids of its users, and `workspace`.")
-        for library in _LIBRARIES:
-            keep_out_of_the_log(library)
-        try:
-            module = await anyio.to_thread.run_sync(
-                importlib.import_module, f"{__package__}.{connection.platform}"
-            )
-        except ModuleNotFoundError:
-            raise Refused(
-                f"Its library is missing. Install Goalgate with the extra: goalgate[{connection.platform}]"
-            ) from None
-        route = Route.to(
-            connection.channel.api_url or module.API_URL, read_secrets(self._engine.home.secrets)
-        )
-        bot: Bot = module.PlatformBot(connection.channel, route)
-        return bot
-
     async def _reopen_chats(self, name: str) -> None:
         """So that their heartbeats go on."""
         for stored in await self._engine.stored_chats(StoredChat):
             if stored.place.channel == name and (name, stored.place.chat) not in self._conversations:
                 conversation = self._add_chat(stored)
-                if conversation.is_allowed_by(self._channel(name)):
+                if conversation.is_allowed_by(self._channel(name)) and not self._is_stopping:
                     await conversation.reopen()
 
     def _add_chat(self, stored: StoredChat) -> Conversation:
@@ -132,12 +116,32 @@ class Gateway:
         return self._channels.get(name) or ChannelSettings()
 
     async def _receive(self, name: str, incoming: Incoming) -> None:
+        if self._is_stopping:  # left unacknowledged, it goes to the next server
+            await anyio.sleep_forever()
         if incoming.user not in (channel := self._channel(name)).allow:
+            self._turn_away(name, incoming)
             return
         if (key := (name, incoming.chat)) not in self._conversations:
             place = Destination(channel=name, chat=incoming.chat, is_direct=incoming.is_direct)
             self._add_chat(StoredChat(place=place))
         await self._conversations[key].receive(incoming, channel)
+
+    def _turn_away(self, name: str, incoming: Incoming) -> None:
+        """Only a direct message is answered, so that a group hears nothing of it."""
+
+        async def tell_id() -> None:
+            with suppress(SendFailed):
+                await (await self._sender(name, incoming.chat)).send(
+                    f"This bot does not serve you. Your id is {incoming.user}. "
+                    "If the bot is yours, add that to `allow` in config.toml, and write again."
+                )
+
+        stranger = name, incoming.user, incoming.is_direct
+        if stranger not in self._strangers and len(self._strangers) < _MOST_STRANGERS:
+            self._strangers.add(stranger)
+            _log.warning("the channel %s: refused the user %r, who is not in `allow`", name, incoming.user)
+            if incoming.is_direct:
+                self._engine.runtime.tasks.start_soon(tell_id)
 
     async def _sender(self, name: str, chat: str) -> Sender:
         while (
@@ -161,14 +165,8 @@ class Gateway:
                     without_secrets(str(failure), channel), failure.retry_after, failure.is_final
                 ) from None
 
-        return Sender(platform, LIMITS[platform], send)
+        return Sender(platform, LIMITS[platform], send, is_bot=True)
 
 
 def _connection_settings(channel: ChannelSettings) -> object:
-    return (
-        channel.token,
-        channel.app_token,
-        channel.api_url,
-        channel.platform,
-        bool(channel.allow and channel.workspace),
-    )
+    return channel.token, channel.app_token, channel.api_url, channel.platform

@@ -35,6 +35,16 @@ class PlatformBot:
         )
         self._web.proxy = route.proxy  # the library would take the server's own
 
+    async def log_in(self) -> str:
+        setting = "token"
+        try:
+            name = (await self._web.auth_test())["user"]
+            setting = "app_token"
+            await self._web.apps_connections_open(app_token=self._app_token)
+        except SlackApiError as error:
+            raise Refused(f"Slack refuses its `{setting}`: {error.response.get('error')}.") from None
+        return str(name)
+
     async def listen(self, receive: Receive, on_ready: Callable[[], None]) -> None:
         own_id, in_order = (await self._web.auth_test())["user_id"], anyio.Lock()
 

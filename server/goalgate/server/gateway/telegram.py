@@ -29,6 +29,10 @@ class PlatformBot:
         root = (channel.api_url or API_URL).rstrip("/")
         self._bot = telegram.Bot(channel.token.strip(), f"{root}/bot", f"{root}/file/bot", *self._requests)
 
+    async def log_in(self) -> str:
+        async with self._bot as bot:
+            return bot.name
+
     async def listen(self, receive: Receive, on_ready: Callable[[], None]) -> None:
         async with self._bot as bot:
             offset = None
@@ -48,6 +52,7 @@ class PlatformBot:
             await self._bot.send_message(
                 chat_id,
                 piece,
+                parse_mode="HTML",
                 message_thread_id=int(thread) if thread else None,
                 disable_web_page_preview=True,
             )

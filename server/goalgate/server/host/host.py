@@ -112,3 +112,4 @@ class Host:
             await self.stopping.wait()
             engine.pause_goals()
             tasks.cancel_scope.cancel()
+        gateway.say_goodbye()

@@ -15,7 +15,7 @@ from goalgate.engine.queue.listing import Listed
 from goalgate.engine.state.attempt_groups import AttemptGroup
 from goalgate.engine.state.clients import Client
 from goalgate.engine.state.usage import SharedCap
-from goalgate.protocol.describe import goal_news
+from goalgate.protocol.describe import goal_news, headline
 
 _MOST_TRIES = 3  # a winner that turns stale as it is chosen must not keep a run going
 
@@ -40,6 +40,15 @@ class Conclusions:
 
     def await_end_of(self, entry: Entry) -> None:
         self._awaited.add(entry.goal_id)
+        shared, group = self._entries.shared, self._entries.group(entry)
+        if group and group.notify and not shared.outbox.is_promised(subject := _subject(group)):
+            lines = [
+                headline(entry.goal.text, 200),
+                "The server stopped before its attempts had ended. `goalgate goals run` carries on.",
+                _whereabouts(group, entry),
+            ]
+            shared.outbox.promise(subject, subject, group.notify, "\n".join(lines))
+            shared.runtime.tasks.start_soon(self._release_if_settled, group)
 
     async def next(self, due: list[Listed]) -> Listed | None:
         entries = self._entries
@@ -93,9 +102,28 @@ class Conclusions:
                 return False
         return is_any_done or group.id in self._awaited
 
+    async def _release_if_settled(self, group: AttemptGroup) -> None:
+        """A goal that the user has dropped, or chosen for, is owed no word of the server's end."""
+        entries, subject = self._entries, _subject(group)
+        while entries.shared.outbox.is_promised(subject):
+            is_dropped = all(member.dropped for member in entries.members(group))
+            if is_dropped or (group.chosen and not self.under_way):
+                entries.shared.outbox.release(subject)
+            else:
+                await entries.changed.next().wait()
+
     async def _notify(self, group: AttemptGroup, entry: Entry) -> None:
-        entries, subject = self._entries, f"goal/{group.id}"
+        entries, subject = self._entries, _subject(group)
         goal = await listing.public(entries, await listing.whole_goal(entries, entry))
-        text = f"{goal_news(goal)}\nIn {entry.project.name}, goal {group.name}."
+        text = f"{goal_news(goal)}\n{_whereabouts(group, entry)}"
+        entries.shared.outbox.release(subject)
         entries.shared.outbox.put_for(subject, group.notify, None, text, is_failure=goal.status != "done")
         await entries.shared.outbox.first_attempts(subject)
+
+
+def _subject(group: AttemptGroup) -> str:
+    return f"goal/{group.id}"
+
+
+def _whereabouts(group: AttemptGroup, entry: Entry) -> str:
+    return f"In {entry.project.name}, goal {group.name}."
