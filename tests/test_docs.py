@@ -15,7 +15,7 @@ from goalgate.server.demo.replies import Say
 from support.rig import DONE, git, verdict, write
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(language, pages=PAGES):
@@ -86,14 +86,14 @@ def test_the_command_lines_succeed(project, page):
 
 @pytest.mark.parametrize(("language", "program"), [("sh", "sh"), ("python", "python")])
 def test_the_headless_scripts_reach_done(project, language, program):
-    [script] = blocks(language, [ROOT / "docs/scripting.md"])
+    [script] = blocks(language, [ROOT / "docs/guides/scripting.md"])
     result = project.cli("-c", script, program=program)
     assert (result.returncode, result.stdout.splitlines()[-1]) == (0, "done")
     assert (project.workspace / "mended").exists()
 
 
 def test_the_ci_recipe_annotates_and_leaves_a_patch(project):
-    [workflow] = map(yaml.safe_load, blocks("yaml", [ROOT / "docs/scripting.md"]))
+    [workflow] = map(yaml.safe_load, blocks("yaml", [ROOT / "docs/guides/scripting.md"]))
     _, *steps = [step["run"] for step in workflow["jobs"]["mend"]["steps"] if "run" in step]
     runner = {"GITHUB_STEP_SUMMARY": str(project.outside / "summary"), "RUNNER_TEMP": str(project.outside)}
     checked, mended, _ = (project.cli("-ec", step, program="bash", **runner) for step in steps)
@@ -110,7 +110,7 @@ def test_the_recipes_for_verify_stop_a_weakened_test(project):
     git(project.workspace, "commit", "--quiet", "-m", "A failing test")
     git(project.workspace, "update-ref", "refs/remotes/origin/main", "HEAD")
     project.put("tests/test_it.py", "def test_it():\n    pass\n")
-    page, summary = [ROOT / "docs/verify.md"], project.outside / "summary"
+    page, summary = [ROOT / "docs/reference/verify.md"], project.outside / "summary"
     step = yaml.safe_load(*blocks("yaml", page))["jobs"]["verify"]["steps"][-1]["run"]
     ran = project.cli("-ec", step, program="bash", GITHUB_BASE_REF="main", GITHUB_STEP_SUMMARY=str(summary))
     assert (ran.returncode, "Not verified" in summary.read_text()) == (1, True)
@@ -147,4 +147,4 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else [""]
             slugs = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
             assert anchor in slugs, (page.name, name, anchor)
-        assert page.parent == ROOT or f"docs/{page.name}" in (ROOT / "README.md").read_text()
+        assert page.parent == ROOT or str(page.relative_to(ROOT)) in (ROOT / "README.md").read_text()

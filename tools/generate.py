@@ -13,9 +13,9 @@ PUBLIC_NAMES = ROOT / "tests/fixtures/public_names.txt"
 def generated_files() -> dict[Path, str]:
     promised = public_names().union(PUBLIC_NAMES.read_text().splitlines())  # a name is never taken back
     return {
-        ROOT / "docs/reference.md": reference_page(),
-        ROOT / "docs/settings.md": settings_page(),
-        ROOT / "docs/command-line.md": command_line_page(),
+        ROOT / "docs/reference/reference.md": reference_page(),
+        ROOT / "docs/reference/settings.md": settings_page(),
+        ROOT / "docs/reference/command-line.md": command_line_page(),
         ROOT / "clients/vscode/src/protocol.ts": typescript_module(),
         PUBLIC_NAMES: "".join(f"{name}\n" for name in sorted(promised)),
     }

@@ -42,7 +42,7 @@ def test_neovim_underlines_the_right_column_after_an_emoji_and_keeps_unsaved_typ
     rig.put("shop.py", f"{LINE}\n")
     rig.model.worker += [call("edit", path="shop.py", old="missing", new='"é"'), Say("Fixed.")]
     rig.model.judge += [DONE]
-    documented = re.search(r"(?s)```lua\n(.*?)```", (ROOT / "docs/editors.md").read_text())[1]
+    documented = re.search(r"(?s)```lua\n(.*?)```", (ROOT / "docs/reference/editors.md").read_text())[1]
     (rig.outside / "init.lua").write_text(documented)
     (rig.outside / "script.lua").write_text(SCRIPT)
     nvim = [ROOT / ".editors/nvim/bin/nvim", "--headless", "-u", "../init.lua", "-l", "../script.lua"]

@@ -40,7 +40,7 @@ def test_each_recorded_failure_is_one_finding_and_there_is_no_other(tmp_path, na
 
 
 def test_the_docs_list_every_recording():
-    page = (FIXTURES.parents[1] / "docs/findings.md").read_text()
+    page = (FIXTURES.parents[1] / "docs/reference/findings.md").read_text()
     assert [name for name in CASES if f"`{name}`" not in page] == []
 
 

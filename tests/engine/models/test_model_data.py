@@ -49,7 +49,7 @@ def test_suggested_models_are_current_in_their_providers_sdks_and_have_prices():
 
 
 def test_the_docs_the_doctor_and_the_extension_name_only_suggested_models(rig):
-    files = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("clients/vscode/*.json")]
+    files = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("clients/vscode/*.json")]
     texts = [file.read_text() for file in [*files, *ROOT.glob("clients/vscode/src/*.ts")]]
     advice = rig.cli("doctor", GOALGATE_MODEL="").stdout
     named = set(re.findall(r"\b(?:anthropic|openai|openrouter|ollama)/[a-z][\w./-]*\w", "\n".join(texts)))

@@ -83,7 +83,9 @@ class Requests:
             if method in _COMMANDS:
                 return await self._start_command(client, _COMMANDS[method], params)
             if method not in _METHODS:
-                raise Refused(f"There is no method {method!r}. See docs/reference.md.", METHOD_NOT_FOUND)
+                raise Refused(
+                    f"There is no method {method!r}. See docs/reference/reference.md.", METHOD_NOT_FOUND
+                )
             request = _METHODS[method].model_validate(params)
         except ValidationError as error:
             raise Refused(f"Invalid params for {method}: {explain_invalid(error)}.", INVALID_PARAMS) from None

@@ -15,15 +15,15 @@ FILE_NAME = "goalgate.toml"
 
 class ProjectFile(Table):
     setup: Text | None = None
-    """A command that prepares each new [worktree](queue.md#what-a-worktree-gets)"""
+    """A command that prepares each new [worktree](../concepts/queue.md#what-a-worktree-gets)"""
     strict: bool = False
-    """Only you may excuse a [doubt](proof.md#excusing-a-doubt)"""
+    """Only you may excuse a [doubt](../concepts/proof.md#excusing-a-doubt)"""
     examine: bool = False
-    """Each goal gets an [exam](proof.md#an-exam)"""
+    """Each goal gets an [exam](../concepts/proof.md#an-exam)"""
     mutate: Seconds | None = None
-    """How long to [look for changes that no gate notices](proof.md#mutation)"""
+    """How long to [look for changes that no gate notices](../concepts/proof.md#mutation)"""
     protect: list[str] = Field(default_factory=list)
-    """Globs of [protected files](protection.md)"""
+    """Globs of [protected files](../concepts/protection.md)"""
     gates: list[GateSpec] = Field(default_factory=list)
 
     @property

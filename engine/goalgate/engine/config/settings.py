@@ -125,25 +125,25 @@ class Settings(Table):
     judge_model: str = ""
     """The model that judges a goal. It is the worker's by default"""
     examiner_model: str = ""
-    """The model that writes an [exam](proof.md#an-exam). It is the judge's by default"""
+    """The model that writes an [exam](../concepts/proof.md#an-exam). It is the judge's by default"""
     review_model: str = ""
-    """The model for [reviews](learning.md#reviews). It is the worker's by default"""
+    """The model for [reviews](../concepts/learning.md#reviews). It is the worker's by default"""
     effort: Effort | None = None
     """How hard models [think](models.md#effort). By default each does as its provider sets it"""
     escalate_to: str = ""
-    """A stuck goal is [handed](sessions.md#handoff) to this model once"""
+    """A stuck goal is [handed](../concepts/sessions.md#handoff) to this model once"""
     review_after_turns: int = Field(default=10, ge=0)
     """How many of your messages lead to an automatic review. With 0, they lead to none"""
     review_after_tool_iterations: int = Field(default=10, ge=0)
     """How many rounds of tool calls lead to an automatic review. With 0, they lead to none"""
     mode: Mode = "ask"
-    """What needs your [approval](worker.md#modes)"""
+    """What needs your [approval](../concepts/worker.md#modes)"""
     max_turns: int = Field(default=DEFAULT_MAX_TURNS, ge=1)
     """A goal pauses after this many turns"""
     attempts_at_once: int = Field(default=3, ge=1, le=20)
-    """How many [attempts](attempts.md) at one goal run at the same time"""
+    """How many [attempts](../concepts/attempts.md) at one goal run at the same time"""
     max_tokens: Count | None = None
-    """Each goal's [budget](budgets.md) in tokens, like `"500k"`"""
+    """Each goal's [budget](../concepts/budgets.md) in tokens, like `"500k"`"""
     max_cost: Dollars | None = None
     """Each goal's budget in dollars"""
     max_time: Seconds | None = None
@@ -153,19 +153,19 @@ class Settings(Table):
     daily_max_cost: Dollars | None = None
     """How many dollars all sessions together may spend in a day"""
     sandbox: bool = False
-    """Run commands and gates in the [sandbox](security.md#the-sandbox)"""
+    """Run commands and gates in the [sandbox](../concepts/security.md#the-sandbox)"""
     sandbox_network: bool = False
     """Leave the network on in the sandbox"""
     sandbox_writable: tuple[str, ...] = ()
     """More folders that commands in the sandbox may write to"""
     pass_env: tuple[str, ...] = ()
-    """[Key variables](security.md#keys) that commands and gates may see"""
+    """[Key variables](../concepts/security.md#keys) that commands and gates may see"""
     wait_timeout: Seconds = DEFAULT_WAIT_TIMEOUT
     """How long a goal waits for a job before it goes on without it"""
     outage_timeout: Seconds = 3600
     """How long a goal keeps trying a model that is [out of service](models.md#outages)"""
     agent_timeout: Seconds = 900
-    """How long an [outside agent](agents.md) may be silent before it is stopped"""
+    """How long an [outside agent](../concepts/agents.md) may be silent before it is stopped"""
     channels: dict[str, ChannelSettings] = Field(default_factory=dict)
     mcp: dict[str, McpServer] = Field(default_factory=dict)
     models: dict[Annotated[str, AfterValidator(_with_lower_provider)], ModelLimits] = Field(

@@ -282,7 +282,7 @@ async def _no_requests(method: str, params: object, is_notification: bool) -> No
 
 def _read(method: str, params: object) -> BaseModel:
     if method not in _REQUESTS:
-        raise Refused(f"There is no method {method!r}. See docs/acp.md.", METHOD_NOT_FOUND)
+        raise Refused(f"There is no method {method!r}. See docs/reference/acp.md.", METHOD_NOT_FOUND)
     try:
         return _REQUESTS[method].model_validate(params)
     except ValidationError as error:
