@@ -344,7 +344,8 @@ def test_an_edit_replaces_only_an_origin_that_was_deleted(cron):
     old = first.session_id
     assert old in second.send("/cron edit look --deliver origin")["text"]
     first.send(f"/sessions delete {old}")
-    assert second.session_id in second.send("/cron edit look --deliver origin")["text"]
+    assert "the session that asked for it" in second.send("/cron edit look --deliver origin")["text"]
+    assert second.session_id in cron.rig.cli("cron", "show", "look").stdout
 
 
 def test_the_doctor_finds_a_run_that_the_last_server_left(own_rig):

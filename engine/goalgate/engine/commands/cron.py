@@ -316,7 +316,7 @@ class CronCommands:
         return read_targets(typed, read_channels(self._home), has_origin=bool(job.origin or self._origin()))
 
     def _plan(self, job: Job) -> str:
-        return wording.plan(job, read_channels(self._home))
+        return wording.plan(job, read_channels(self._home), self._origin())
 
     def _reply(self, job: Job, text: str) -> CronReply:
         return CronReply(text=text, jobs=(self.scheduler.public(job),))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from goalgate.engine.cron.job import Job
 from goalgate.engine.cron.schedule import iso
-from goalgate.engine.delivery.destinations import Channels, destinations
+from goalgate.engine.delivery.destinations import Channels, Destination, destinations
 from goalgate.protocol.cron import ALL, CronJob, CronRun, delivery_line
 from goalgate.protocol.describe import headline
 from goalgate.protocol.units import counted, format_dollars, format_duration
@@ -28,14 +28,15 @@ def job_line(job: CronJob) -> str:
     )
 
 
-def plan(job: Job, channels: Channels) -> str:
-    """Its next runs, and who will receive them."""
+def plan(job: Job, channels: Channels, reader: Destination | None) -> str:
+    """Its next runs, and who will receive them. A session other than the reader's is named by its id."""
     lines = []
     if job.status == "active" and job.next_at:
         times = itertools.chain([job.next_at], job.timing.times_after(job.next_at, job.tz))
         lines = [f"  {iso(time, job.tz)}" for time in itertools.islice(times, min(3, job.runs_left or 3))]
     found = destinations(job.deliver, job.origin, channels)
-    places = ", ".join("the session that asked for it" if place.session else str(place) for place in found)
+    own = "the session that asked for it"
+    places = ", ".join(own if place.session and place == reader else str(place) for place in found)
     sent = f"Sent to: {places}" if places else "Sent to nobody, and only saved"
     later = ", and to any channel that is added later" * (ALL in job.deliver)
     return "\n".join(
