@@ -11,6 +11,13 @@ from goalgate.server.demo.replies import Say, call
 from support.rig import DONE, git, make_repository
 
 
+@pytest.fixture(autouse=True, params=["read", "taken over"])
+def first_snapshot(request, monkeypatch):
+    """Every test holds whether the first snapshot reads the files or starts from the user's index."""
+    if request.param == "taken over":
+        monkeypatch.setattr("goalgate.engine.workspace.snapshots.FEWEST_TO_TAKE_OVER", 1)
+
+
 @pytest.fixture
 def repo(tmp_path):
     return make_repository(tmp_path.resolve() / "repo", file="one\n", **{".gitignore": "*.log\n"})

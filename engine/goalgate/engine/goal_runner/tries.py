@@ -190,8 +190,8 @@ class Tries:
         return done, aside
 
     async def _write(self, top: Path, path: str, entry: Entry, done: Rewound) -> None:
-        [content] = await self._checkout.snapshots.contents([entry[1]])
-        await run_sync(restore_file, top, path, entry[0], content, True, done)
+        async for batch in self._checkout.snapshots.in_batches({path: entry[1]}):
+            await run_sync(restore_file, top, path, entry[0], batch[path], True, done)
 
 
 def _measurement_class() -> "type[Measurement]":

@@ -93,7 +93,7 @@ class Baseline:
             mode, digest = self.files.get(path, (0, ""))
             if digest == UNREADABLE:
                 continue
-            content = blobs.get(digest) if digest else None
+            content = blobs.stream(digest) if digest else None
             for part in [*reversed(Path(path).parents[:-1]), Path(path)]:
                 there = workspace / part
                 if os.path.lexists(there) and (

@@ -155,13 +155,14 @@ class Guard:
             def is_newly_covered(path: str) -> bool:
                 return path not in known.files and rules.covers(path, True) and not before.covers(path, True)
 
-            original = [
-                path for path in first if (path in scan.files or path not in now) and is_newly_covered(path)
-            ]
-            for path, content in zip(
-                original, await self._snapshots.contents([first[p][1] for p in original]), strict=True
-            ):
-                baseline.files[path] = (first[path][0], blobs.put(content))
+            original = {
+                path: blob
+                for path, (_, blob) in first.items()
+                if (path in scan.files or path not in now) and is_newly_covered(path)
+            }
+            async for batch in self._snapshots.in_batches(original):
+                for path, content in batch.items():
+                    baseline.files[path] = (first[path][0], await run_sync(blobs.put_stream, content))
             ignored = {
                 p: entry
                 for p, entry in scan.files.items()

@@ -6,8 +6,9 @@ import secrets
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+from goalgate.engine.workspace.files import Content, fill
 from goalgate.protocol.errors import Refused
 
 
@@ -34,16 +35,27 @@ class BlobStore:
             draft.replace(self._folder / digest)
         return digest
 
+    def put_stream(self, content: Content) -> str:
+        with (draft := self._draft()).open("wb") as file:
+            fill(file, content)
+        draft.replace(self._folder / (digest := digest_of(draft)))
+        return digest
+
     def put_json(self, value: object) -> str:
         return self.put(json.dumps(value, sort_keys=True).encode())
 
     def get(self, digest: str) -> bytes:
-        file = self._folder / digest
-        if not file.is_file() or hashlib.sha256(content := file.read_bytes()).hexdigest() != digest:
-            raise Refused(
-                f"Goalgate's own copy {file} is missing or damaged. /goal clear drops the goal that needs it."
-            )
-        return content
+        return self._sound_file(digest).read_bytes()
+
+    def stream(self, digest: str) -> Content:
+        """Raises Refused at once, and so before the file that it is to replace has been touched."""
+        source = self._sound_file(digest)
+
+        def write(file: BinaryIO) -> None:
+            with source.open("rb") as opened:
+                shutil.copyfileobj(opened, file)
+
+        return write
 
     def get_json(self, digest: str) -> Any:
         return json.loads(self.get(digest))
@@ -53,6 +65,14 @@ class BlobStore:
         for file in self._folder.glob("*"):
             if file.name not in kept:
                 file.unlink()
+
+    def _sound_file(self, digest: str) -> Path:
+        file = self._folder / digest
+        if not file.is_file() or digest_of(file) != digest:
+            raise Refused(
+                f"Goalgate's own copy {file} is missing or damaged. /goal clear drops the goal that needs it."
+            )
+        return file
 
     def _draft(self) -> Path:
         for folder in (self._folder.parent.parent, self._folder.parent, self._folder):

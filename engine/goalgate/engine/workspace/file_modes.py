@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-_AS_GIT_HAS_THEM = (0o644, 0o755)
+_AS_GIT_HAS_THEM = (0o100644, 0o100755)
 _UNSURE_SECONDS = 2  # git compares whole seconds, so it may miss a chmod that soon follows a look
 
 
@@ -21,15 +21,24 @@ class FileModes:
         self._to_check.update(paths)
 
     def read(self) -> dict[str, int]:
-        paths, self._to_check, recently = self._to_check, set(), time.time() - _UNSURE_SECONDS
+        paths, self._to_check = self._to_check, set()
+        self.look_at(paths)
+        return dict(self._unusual)
+
+    def look_at(self, paths: Iterable[str]) -> list[int | None]:
+        """Return the files' sizes, which the same look gives. A missing file has None."""
+        sizes: list[int | None] = []
+        start, recently = f"{self._workspace}/", time.time() - _UNSURE_SECONDS
         for path in paths:
             self._unusual.pop(path, None)
             try:
-                status = os.lstat(f"{self._workspace}/{path}")
+                status = os.lstat(start + path)
             except OSError:
+                sizes.append(None)
                 continue
-            if stat.S_ISREG(status.st_mode) and stat.S_IMODE(status.st_mode) not in _AS_GIT_HAS_THEM:
-                self._unusual[path] = stat.S_IMODE(status.st_mode)
+            if (mode := status.st_mode) not in _AS_GIT_HAS_THEM and stat.S_ISREG(mode):
+                self._unusual[path] = stat.S_IMODE(mode)
             if status.st_ctime > recently:
                 self._to_check.add(path)
-        return dict(self._unusual)
+            sizes.append(status.st_size)
+        return sizes

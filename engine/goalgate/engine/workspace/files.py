@@ -1,15 +1,20 @@
 """Reading and writing files."""
 
 import difflib
+import io
 import os
 import re
 import stat
 from codecs import BOM_UTF8
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from goalgate.engine.workspace.partial_files import partial_file_for
+
+Content = bytes | Callable[[BinaryIO], object]  # or what writes them to a file, without holding them all
 
 
 def read_text(path: Path) -> str:
@@ -55,22 +60,22 @@ def _can_give_owner(status: os.stat_result) -> bool:
 
 
 def _overwrite(path: Path, content: bytes, before: os.stat_result) -> None:
-    def fill(wanted: bytes) -> None:
+    def rewrite(wanted: bytes) -> None:
         with path.open("r+b") as file:
             file.write(wanted)
             file.truncate()
 
     old = path.read_bytes()
     try:
-        fill(content)
+        rewrite(content)
     except OSError:
-        fill(old)  # the old bytes fit in the space that the file already has, even on a full disk
+        rewrite(old)  # the old bytes fit in the space that the file already has, even on a full disk
         raise
     with suppress(PermissionError):  # only the owner may set a file's time
         outdate_bytecode(path, path, before)
 
 
-def _replace(path: Path, mode: int | None, content: bytes, before: os.stat_result | None) -> None:
+def _replace(path: Path, mode: int | None, content: Content, before: os.stat_result | None) -> None:
     with partial_file_for(path) as partial:
         with partial.open("xb") as file:
             if before:
@@ -78,9 +83,16 @@ def _replace(path: Path, mode: int | None, content: bytes, before: os.stat_resul
                     os.fchown(file.fileno(), before.st_uid, before.st_gid)
             if mode is not None:
                 os.fchmod(file.fileno(), mode)
-            file.write(content)
+            fill(file, content)
         outdate_bytecode(partial, path, before)
         partial.replace(path)
+
+
+def fill(file: BinaryIO, content: Content) -> None:
+    if isinstance(content, bytes):
+        file.write(content)
+    else:
+        content(file)
 
 
 def outdate_bytecode(written: Path, path: Path, before: os.stat_result | None) -> None:
@@ -107,13 +119,14 @@ def comparable(text: str) -> str:
     return re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")).removesuffix("\n")
 
 
-def place(path: Path, mode: int, content: bytes) -> None:
+def place(path: Path, mode: int, content: Content) -> None:
     """Make `path` this very file or link, whatever file or link stands there."""
     before = path.lstat() if os.path.lexists(path) else None
     path.parent.mkdir(parents=True, exist_ok=True)
     if stat.S_ISLNK(mode):
+        fill(target := io.BytesIO(), content)
         path.unlink(missing_ok=True)
-        path.symlink_to(os.fsdecode(content))
+        path.symlink_to(os.fsdecode(target.getvalue()))
     else:
         _replace(path, stat.S_IMODE(mode), content, before)
 

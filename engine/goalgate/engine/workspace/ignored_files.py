@@ -43,7 +43,7 @@ class IgnoredFiles:
                 continue
             if state:
                 is_saved = present is not None and present == saved.get(path)
-                restore_file(self._workspace, path, state[0], self._blobs.get(state[1]), is_saved, done)
+                restore_file(self._workspace, path, state[0], self._blobs.stream(state[1]), is_saved, done)
             elif present == saved.get(path):
                 remove_files(self._workspace, [path], done)
             else:

@@ -18,6 +18,7 @@ _OPERATIONS = {  # by the file that git keeps while one is under way
     "CHERRY_PICK_HEAD": "cherry-pick",
     "REVERT_HEAD": "revert",
 }
+_PLACES = ("index", "config", "info/exclude", "objects")
 _DEFAULT_EXCLUDES = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git/ignore")
 
 
@@ -27,6 +28,8 @@ class Repository:
     in_git: bool = False
     tracked: set[str] = field(default_factory=set)  # relative to the workspace
     excludes: tuple[str, ...] = ()
+    index: Path | None = None
+    objects: Path | None = None
 
 
 async def repository_root(workspace: Path) -> Path | None:
@@ -81,23 +84,24 @@ class RepositoryReader:
 
         Paths that start with one of `skipped` do not count as tracked.
         """
-        places = ("--git-path", "index", "--git-path", "config", "--git-path", "info/exclude")
+        places = [word for name in _PLACES for word in ("--git-path", name)]
         found = await self._git.attempt(
             "rev-parse", "--show-toplevel", *places, "--verify", "--quiet", "HEAD"
         )
         lines = os.fsdecode(found.stdout).splitlines()
-        files = [self._git.cwd / line for line in lines[1:4]]
-        stamp = (skipped, lines[:4], [_stamp(file) for file in files])
+        files = [self._git.cwd / line for line in lines[1:5]]
+        stamp = (skipped, lines[:5], [_stamp(file) for file in files[:3]])
         if (stamp, _stamp(self._global_excludes)) != self._read_at:
             inside = bool(files) and not await self._git.ignores_cwd()
-            self._repository = await (self._read(Path(lines[0]), files[2]) if inside else self._outside_git())
-            self._repository.tracked -= {
-                path for path in self._repository.tracked if path.startswith(skipped)
-            }
+            self._repository = await (self._read(Path(lines[0]), files) if inside else self._outside_git())
+            if skipped:
+                tracked = self._repository.tracked
+                tracked -= {path for path in tracked if path.startswith(skipped)}
             self._read_at = stamp, _stamp(self._global_excludes)
-        return self._repository, "".join(lines[4:]) if self._repository.in_git else None
+        return self._repository, "".join(lines[5:]) if self._repository.in_git else None
 
-    async def _read(self, root: Path, local_excludes: Path) -> Repository:
+    async def _read(self, root: Path, places: list[Path]) -> Repository:
+        index, _, local_excludes, objects = places
         configured = os.fsdecode((await self._git.attempt("config", "--path", "core.excludesFile")).stdout)
         self._global_excludes = root / configured.strip() if configured else _DEFAULT_EXCLUDES
         return Repository(
@@ -105,6 +109,8 @@ class RepositoryReader:
             in_git=True,
             tracked=await self._git.paths("ls-files", "--recurse-submodules"),
             excludes=_from_files(self._global_excludes, local_excludes),
+            index=index,
+            objects=objects,
         )
 
     async def _outside_git(self) -> Repository:

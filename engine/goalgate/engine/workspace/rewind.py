@@ -8,11 +8,10 @@ from pathlib import Path
 
 from anyio.to_thread import run_sync
 
-from goalgate.engine.workspace.files import place, remove_empty_parents
+from goalgate.engine.workspace.files import Content, place, remove_empty_parents
 from goalgate.engine.workspace.snapshots import Snapshots
 
 Files = dict[str, tuple[int, str]]  # each path's whole mode, and its blob
-_AT_ONCE = 200
 
 
 @dataclass
@@ -37,14 +36,14 @@ async def rewind(
         path for path in present.keys() | wanted if present.get(path) != wanted.get(path) and among(path)
     )
 
+    def restore(contents: dict[str, Content]) -> None:
+        for path, content in contents.items():
+            restore_file(workspace, path, wanted[path][0], content, path in present, done)
+
     async def change(paths: list[str]) -> None:
         await run_sync(remove_files, workspace, [path for path in paths if path not in wanted], done)
-        to_write = [path for path in paths if path in wanted]
-        for start in range(0, len(to_write), _AT_ONCE):
-            batch = to_write[start : start + _AT_ONCE]
-            contents = await snapshots.contents([wanted[path][1] for path in batch])
-            for path, content in zip(batch, contents, strict=True):
-                await run_sync(restore_file, workspace, path, wanted[path][0], content, path in present, done)
+        async for batch in snapshots.in_batches({path: wanted[path][1] for path in paths if path in wanted}):
+            await run_sync(restore, batch)
 
     # A file that the earlier rules ignored is missing from that snapshot, and yet may have been there.
     if rules := [path for path in differing if os.path.basename(path) == ".gitignore"]:
@@ -67,7 +66,7 @@ def remove_files(workspace: Path, paths: list[str], done: Rewound) -> None:
 
 
 def restore_file(
-    workspace: Path, path: str, mode: int, content: bytes, is_saved: bool, done: Rewound
+    workspace: Path, path: str, mode: int, content: Content, is_saved: bool, done: Rewound
 ) -> None:
     file = workspace / path
     try:

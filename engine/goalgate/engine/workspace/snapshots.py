@@ -1,7 +1,7 @@
 """Name the workspace's contents by a git tree, in a private index and object store.
 
-The private store borrows nothing from the user's, so their `git gc`, `assume-unchanged` bits and line-end
-conversions cannot reach it. The price is one full read of the workspace, the first time.
+The store holds each file's very bytes and relies on nothing of the user's, so their `git gc`,
+`assume-unchanged` bits and line-end conversions cannot reach it.
 """
 
 import functools
@@ -19,21 +19,26 @@ from goalgate.engine.util.errors import GitFailed
 from goalgate.engine.util.waiting import together
 from goalgate.engine.workspace.blob_store import BlobStore
 from goalgate.engine.workspace.file_modes import FileModes
+from goalgate.engine.workspace.first_index import take_over_index
 from goalgate.engine.workspace.git import Git
+from goalgate.engine.workspace.linked_objects import follow_packs
 from goalgate.engine.workspace.new_files import NewFiles
 from goalgate.engine.workspace.repository import Repository, RepositoryReader
 from goalgate.engine.workspace.spelling import may_have_other_spellings, spelling_check
-from goalgate.engine.workspace.trees import EMPTY_TREE, Trees
+from goalgate.engine.workspace.trees import EMPTY_TREE, LARGEST_IN_MEMORY, Trees
 
 _EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 # Many files go much faster into a pack than into a file each, but git's time for a pack grows as the square.
 _FEWEST_FOR_A_PACK = 200
 _MOST_FOR_A_PACK = 3000
+FEWEST_TO_TAKE_OVER = 1000  # fewer files are soon read, and need no link to a whole history
 FEWEST_FOR_A_SPLIT_INDEX = 5000  # with one, git writes only the entries that changed
 _STORE_FILES = {
     "HEAD": "ref: refs/heads/none\n",
     "config": "[core]\nrepositoryformatversion = 0\ncompression = 1\nfsync = none\n"
-    f"excludesFile = {os.devnull}\n",  # the user's comes with the repository's excludes
+    f"bigFileThreshold = {LARGEST_IN_MEMORY}\n"
+    f"excludesFile = {os.devnull}\n"  # the user's comes with the repository's excludes
+    "[repack]\nwriteBitmaps = false\n",  # with them, a prune would copy the linked packs
     # Bytes go in as they are, and the workspace's attributes cannot hide a change from the diff.
     "info/attributes": "* -text -filter -ident -working-tree-encoding !diff\n",
 }
@@ -69,6 +74,9 @@ class Snapshots(Trees):
                 raise GitFailed(f"{self._workspace} is gone. Put it back")
             repository, head = await self._reader.read(self.skipped())
             git = self._open_index(repository, create=last is None)
+            if len(repository.tracked) >= FEWEST_TO_TAKE_OVER and not self._index.exists():
+                await take_over_index(git, repository, self._permissions.look_at)
+                self._permissions.has_seen_all = True  # the other files are about to be found as new
             is_known = last is not None and last[0] is repository
             changed = await self._changed_paths(git, repository) if is_known else set()
             if not is_known or any(path.endswith(".gitignore") for path in changed):
@@ -145,6 +153,8 @@ class Snapshots(Trees):
             )
             for tree in re.findall(r"(\w+) tree", found.decode()):
                 (kept / tree).write_text(f"{tree}\n")
+            repository, _ = await self._reader.read(self.skipped())
+            await anyio.to_thread.run_sync(follow_packs, repository.objects, self._folder / "objects")
             self._last = None
             for index in self._folder.glob("outside-*"):  # git keeps what only one index names
                 index.unlink()

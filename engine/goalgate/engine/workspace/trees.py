@@ -4,12 +4,16 @@ import hashlib
 import io
 import os
 import re
+import subprocess
 import tempfile
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 from goalgate.engine.util.errors import GitFailed
 from goalgate.engine.util.redaction import redacted
+from goalgate.engine.workspace.files import Content
 from goalgate.engine.workspace.git import Git
 from goalgate.protocol.types import FileChange
 
@@ -17,6 +21,8 @@ from goalgate.protocol.types import FileChange
 _OUTSIDE = ".goalgate-outside-"
 _OUTSIDE_PATH = re.compile(re.escape(_OUTSIDE) + r"(\d+)/")
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+LARGEST_IN_MEMORY = 16 * 2**20  # git streams a larger file too, and a diff treats it as binary
+_SMALL_WINDOWS = ("-c", "core.packedGitWindowSize=8m", "-c", "core.packedGitLimit=16m")  # into a pack
 
 Entry = tuple[int, str]  # a file's mode and blob
 
@@ -65,12 +71,40 @@ class Trees:
         return contents
 
     async def small_contents(self, blobs: Iterable[str], largest: int) -> dict[str, bytes]:
-        asked = "\n".join(set(blobs)).encode()
-        sizes = await self._store.output("cat-file", "--batch-check", stdin=asked) if asked else b""
-        small = [
-            blob for blob, size in re.findall(r"(\w+) blob (\d+)", sizes.decode()) if int(size) <= largest
-        ]
+        small = [blob for blob, size in (await self._sizes(blobs)).items() if size <= largest]
         return dict(zip(small, await self.contents(small), strict=True))
+
+    async def in_batches(self, blobs: Mapping[str, str]) -> AsyncIterator[dict[str, Content]]:
+        """Yield the contents by the same keys, with little in memory at a time. A large one is streamed."""
+        sizes, batch, room = await self._sizes(blobs.values()), list[str](), LARGEST_IN_MEMORY
+
+        async def loaded() -> dict[str, Content]:
+            return dict(zip(batch, await self.contents([blobs[key] for key in batch]), strict=True))
+
+        for key, blob in blobs.items():
+            if (size := sizes.get(blob, 0)) > LARGEST_IN_MEMORY:
+                yield {key: partial(self._write_blob, blob)}
+                continue
+            if size > room:
+                yield await loaded()
+                batch, room = [], LARGEST_IN_MEMORY
+            batch.append(key)
+            room -= size
+        if batch:
+            yield await loaded()
+
+    async def _sizes(self, blobs: Iterable[str]) -> dict[str, int]:
+        asked = "\n".join(set(blobs)).encode()
+        found = await self._store.output("cat-file", "--batch-check", stdin=asked) if asked else b""
+        return {blob: int(size) for blob, size in re.findall(r"(\w+) blob (\d+)", found.decode())}
+
+    def _write_blob(self, blob: str, file: BinaryIO) -> None:
+        """Raises OSError, as any write to the file may."""
+        git = self._store
+        command = git.command(*_SMALL_WINDOWS, "cat-file", "blob", blob)
+        ran = subprocess.run(command, stdout=file, stderr=subprocess.PIPE, cwd=git.cwd, env=git.environment)
+        if ran.returncode:
+            raise OSError(ran.stderr.decode(errors="replace").strip())
 
     async def holding(self, tree: str, text: str) -> list[str]:
         """List the files in which the text occurs."""
