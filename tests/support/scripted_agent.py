@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 folder = Path(sys.argv[1])
-session = f"session-{os.getpid()}"
+session = "session-1" if "--same-id" in sys.argv else f"session-{os.getpid()}"
 ids = itertools.count()
 OPTIONS = [
     {"optionId": kind, "name": kind, "kind": kind} for kind in ("allow_always", "allow_once", "reject_once")
@@ -89,6 +89,8 @@ while True:
             )
         case "session/set_mode":
             send(id=request["id"], result={})
+        case "session/load" if "--forgets" in sys.argv:
+            send(id=request["id"], error={"code": -32002, "message": "No such session"})
         case "session/load":
             session = request["params"]["sessionId"]
             update("agent_message_chunk", content={"type": "text", "text": "A replayed message."})

@@ -154,8 +154,17 @@ def test_one_that_ignores_a_cancel_is_killed(timed_rig, scripted):
     assert is_gone(agent.pids()[0])
 
 
-@pytest.mark.parametrize("flags", ["", "--loads"])
-def test_a_crash_pauses_the_goal_and_a_resume_gives_it_its_past(rig, scripted, flags):
+@pytest.mark.parametrize(
+    ("flags", "loads", "gets_a_recap"),
+    [
+        ("", 0, True),
+        ("--loads", 1, False),
+        ("--same-id", 0, True),
+        ("--same-id --loads", 1, False),
+        ("--same-id --loads --forgets", 1, True),
+    ],
+)
+def test_a_crash_pauses_the_goal_and_a_resume_gives_it_its_past(rig, scripted, flags, loads, gets_a_recap):
     crash = ["run", f"echo 'panic: out of cheese' >&2; sleep 600 & echo $! > {rig.outside}/child"]
     agent = scripted(["Half done.", crash, ["exit", 7]], ["Finished."], flags=flags)
     rig.model.judge.append(DONE)
@@ -165,9 +174,7 @@ def test_a_crash_pauses_the_goal_and_a_resume_gives_it_its_past(rig, scripted, f
     assert "exited with code 7. Its last error output:\npanic: out of cheese" in goal["reason"]
     eventually(lambda: is_gone(rig.pid_from("child")))
     assert client.goal("/goal resume")["status"] == "done"
-    assert (len(agent.got("session/load")), "Half done." in agent.prompts()[1]) == (
-        (1, False) if flags else (0, True)
-    )
+    assert (len(agent.got("session/load")), "Half done." in agent.prompts()[1]) == (loads, gets_a_recap)
     assert "replayed" not in json.dumps(client.history())
 
 

@@ -20,6 +20,12 @@ class TurnOver(ToolFailed):
 
 
 @dataclass
+class OpenedSession:
+    id: str
+    is_restored: bool  # the id cannot tell, since some agents give a new session the id of an old one
+
+
+@dataclass
 class TurnEnd:
     usage: Usage
     cut_short: str = ""  # why, unless the agent came to its own end
@@ -43,8 +49,8 @@ class Link(Protocol):
 
     async def open_session(
         self, workspace: Path, servers: Mapping[str, McpServer], earlier: str | None
-    ) -> str:
-        """Return the session's id, which is `earlier` if the agent still has that one."""
+    ) -> OpenedSession:
+        """Restore the session `earlier` if the agent still has it, or else begin a new one."""
 
     async def prompt(self, text: str, images: Sequence[Image]) -> TurnEnd: ...
 

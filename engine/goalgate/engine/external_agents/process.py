@@ -68,7 +68,8 @@ class AgentProcess:
             self._problem = problem
         self._scope.cancel()
 
-    async def start(self, earlier: str | None, notice: Callable[[str], None]) -> None:
+    async def start(self, earlier: str | None, notice: Callable[[str], None]) -> bool:
+        """Return whether the agent has restored the session `earlier`, with all that was said in it."""
         if self._shell.sandbox and not self._shell.sandbox.settings.sandbox_network:
             notice("The agent runs in the sandbox, with no network. If it needs one, pass --allow-network.")
         servers = {}
@@ -80,13 +81,15 @@ class AgentProcess:
         try:
             with anyio.CancelScope(shield=True):
                 link = self._link = await self._runtime.tasks.start(self._run)
-            self.session_id = await self._watched(
+            opened = await self._watched(
                 lambda: link.open_session(self._shell.cwd, servers, earlier),
                 min(START_SECONDS, self._patience),
             )
         except BaseException:
             await self.end()
             raise
+        self.session_id = opened.id
+        return opened.is_restored
 
     async def end(self) -> None:
         self.close()

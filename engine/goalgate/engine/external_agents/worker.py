@@ -58,8 +58,8 @@ class ExternalWorker:
     async def _session(self, state: ConversationState) -> AgentSession:
         process = self._process
         known = state.agent if state.agent and state.agent.command == process.command else None
-        if not process.session_id:
-            await process.start(known.id if known else None, self._journal.notice)
+        if not (process.session_id or await process.start(known.id if known else None, self._journal.notice)):
+            known = None
         if not known or known.id != process.session_id:
             state.agent = known = AgentSession(command=process.command, id=process.session_id or "")
         return known

@@ -9,7 +9,7 @@ from typing import Any
 from acp import PROTOCOL_VERSION, RequestError, schema
 from pydantic import BaseModel, ValidationError
 
-from goalgate.engine.external_agents.link import AgentError, Host, TurnEnd, TurnOver
+from goalgate.engine.external_agents.link import AgentError, Host, OpenedSession, TurnEnd, TurnOver
 from goalgate.engine.models.messages import IMAGE_LEFT_OUT
 from goalgate.engine.util.errors import ToolFailed
 from goalgate.engine.util.text import read_json
@@ -58,7 +58,7 @@ class AcpLink:
 
     async def open_session(
         self, workspace: Path, servers: Mapping[str, McpServer], earlier: str | None
-    ) -> str:
+    ) -> OpenedSession:
         await self._initialize()
         takes_http = self._can.mcp_capabilities and self._can.mcp_capabilities.http
         self._left_out = [name for name, server in servers.items() if not (server.command or takes_http)]
@@ -76,7 +76,7 @@ class AcpLink:
             opened = schema.NewSessionResponse.model_validate(await self._request("session/new", new))
             self._session_id = opened.session_id
         await self._make_it_ask(opened)
-        return self._session_id
+        return OpenedSession(self._session_id, is_restored=isinstance(opened, schema.LoadSessionResponse))
 
     async def _make_it_ask(self, opened: schema.LoadSessionResponse | schema.NewSessionResponse) -> None:
         offered = [mode.id for mode in opened.modes.available_modes] if opened.modes else []
