@@ -77,11 +77,11 @@ def test_a_deleted_workspace_pauses_its_goal_and_is_not_made_again(rig):
     doomed, other = rig.connect(), rig.session()
     folder = make_repository(rig.outside / "doomed")
     doomed.session_id = doomed.call("session/new", cwd=str(folder))["sessionId"]
-    rig.model.worker += [lambda: shutil.rmtree(folder) or write("src/made", ""), Say("Made."), Say("Fine.")]
+    rig.model.worker += [lambda: shutil.rmtree(folder) or write("src/made", ""), Say("Fine.")]
     goal = doomed.goal("/goal Make the file")
     assert (goal["status"], f"{folder} is gone" in goal["reason"], folder.exists()) == ("paused", True, False)
     assert other.send("Hello")["text"] == "Fine."
-    assert "Made." in said(doomed)
+    assert len(rig.requests()) == 2
 
 
 def test_a_stale_socket_and_20_racing_clients_give_one_server(own_rig):

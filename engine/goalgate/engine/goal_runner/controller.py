@@ -26,6 +26,7 @@ class GoalController:
         self.changed = Signal()
         self.watchers = Watchers()  # told of the same changes
         self.on_limit: Callable[[], None] = lambda: None
+        self.before_model_call: Callable[[], None] = lambda: None
         self.cap: SharedCap | None = None  # of the run of the queue that it is part of
         self._journal = journal
         self._notifier = notifier
@@ -148,6 +149,9 @@ class GoalAccount:
         if not goal or goal.id != self.goal_id:
             return None
         return group.as_spent_by(goal) if group else goal
+
+    def require_workspace(self) -> None:
+        self.controller.before_model_call()
 
     def charge(self, usage: Usage) -> None:
         if self.cap:

@@ -13,6 +13,7 @@ from goalgate.engine.sessions.messages import Messages
 from goalgate.engine.sessions.parts import SessionParts
 from goalgate.engine.sessions.shared import SharedParts
 from goalgate.engine.sessions.state_changes import StateChanges
+from goalgate.engine.sessions.workspace_watch import WorkspaceWatch
 from goalgate.engine.state.clients import Client
 from goalgate.engine.state.goals import Goal
 from goalgate.engine.state.session_record import SessionRecord
@@ -48,6 +49,8 @@ class Session(SessionParts):
         self.inbox = Inbox(shared.runtime, self._between_requests, self.autonomy.next_request)
         self.watchers = Watchers()  # told when a request ends, and whenever else the state may have changed
         self.goal.on_limit = self.autonomy.hold_results
+        self._workspace_watch = WorkspaceWatch(self)
+        self.goal.before_model_call = self._workspace_watch.require_workspace
         self.jobs.on_result.append(self._on_result)
         self.worker.on_start.append(self._on_turn)
         self.worker.on_reply.append(self._on_reply)
@@ -236,6 +239,7 @@ class Session(SessionParts):
         if not (self.goal.is_going or self._has_goal_request):
             self.clients.script = None
         self.autonomy.review()
+        self._workspace_watch.review()
         self.checkout.lease.note_change()
         self.watchers.notify()
 

@@ -23,6 +23,7 @@ from goalgate.engine.storage.grants import Grants
 from goalgate.engine.storage.spending import Spending
 from goalgate.engine.storage.store import Store, open_store
 from goalgate.engine.util.clock import Clock
+from goalgate.engine.util.folder_watch import FolderWatch
 from goalgate.engine.util.progress import ProgressTracker
 from goalgate.engine.util.runtime import Runtime
 from goalgate.engine.util.waiting import Versions
@@ -43,6 +44,7 @@ class SharedParts:
     outbox: Outbox
     link_agent: LinkAgent
     groups: AttemptGroups
+    folders: FolderWatch
     progress: ProgressTracker = field(default_factory=ProgressTracker)
     editors: Editors = field(default_factory=Editors)
     goal_versions: Versions = field(default_factory=Versions)  # of all goals, queued or begun
@@ -78,5 +80,6 @@ async def open_shared_parts(home: Home, clock: Clock, link_agent: LinkAgent) -> 
                 outbox,
                 link_agent,
                 await AttemptGroups.load(store),
+                FolderWatch(runtime.tasks),
             )
             runtime.tasks.cancel_scope.cancel()

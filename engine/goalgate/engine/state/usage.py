@@ -38,6 +38,8 @@ class Account(Protocol):
 
     def goal(self) -> Goal | None: ...
 
+    def require_workspace(self) -> None: ...
+
     def charge(self, usage: Usage) -> None: ...
 
     def pause(self, reason: str) -> None: ...
@@ -55,6 +57,8 @@ class SessionMeter:
     may_pause: bool = True  # false for a call that the goal can do without
 
     def check(self) -> None:
+        if self.account:
+            self.account.require_workspace()
         goal = self.account.goal() if self.account else None
         cap = self.account.cap if self.account else None
         reason = obstacle(self.endpoint, goal, self.settings, self.spending)
