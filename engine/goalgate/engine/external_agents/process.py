@@ -8,7 +8,15 @@ from typing import TypeVar
 import anyio
 from anyio.abc import TaskStatus
 
-from goalgate.engine.external_agents.link import AgentError, Host, Link, LinkAgent, TurnEnd, TurnOver
+from goalgate.engine.external_agents.link import (
+    AgentError,
+    Host,
+    Link,
+    LinkAgent,
+    OpenedSession,
+    TurnEnd,
+    TurnOver,
+)
 from goalgate.engine.mcp.connection import with_variables
 from goalgate.engine.models.errors import ModelFailed, MustPause
 from goalgate.engine.process.pipes import InputPipe
@@ -81,7 +89,7 @@ class AgentProcess:
         try:
             with anyio.CancelScope(shield=True):
                 link = self._link = await self._runtime.tasks.start(self._run)
-            opened = await self._watched(
+            opened: OpenedSession = await self._watched(
                 lambda: link.open_session(self._shell.cwd, servers, earlier),
                 min(START_SECONDS, self._patience),
             )
