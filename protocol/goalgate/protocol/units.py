@@ -76,3 +76,10 @@ def parse_target(text: str) -> tuple[float, bool]:
 def format_number(value: float) -> str:
     """Whole numbers stay whole, since a size in bytes may differ in its last digit."""
     return f"{value:,.0f}" if 100_000 <= abs(value) < 1e15 else f"{value:,.6g}"
+
+
+def format_size(size: float) -> str:
+    for unit in ("kB", "MB", "GB"):
+        if (size := size / 1000) < 999.5:
+            return f"{size:.3g} {unit}"
+    return f"{size / 1000:.3g} TB"

@@ -1,5 +1,6 @@
 """A doctor says ok only of what it has tried."""
 
+import os
 import re
 import sys
 
@@ -76,3 +77,21 @@ def test_cron_doctor_finds_a_channels_wrong_settings(own_rig, platforms, old, ne
     own_rig.configure(platforms.channel("telegram", own_rig.workspace).replace(old, new))
     ran = own_rig.cli("cron", "doctor")
     assert (ran.returncode, said in ran.stdout, len(ran.stdout.splitlines())) == (1, True, 1)
+
+
+def test_a_key_that_only_secrets_env_holds_is_used(own_rig):
+    emptied = {name: "" for name in own_rig.model.environment() if not name.startswith("GOALGATE_")}
+    code, found = examine(own_rig, "", **emptied)
+    assert (code, found["worker"][:2], len(own_rig.requests())) == (0, "ok", 1)
+
+
+def test_the_home_is_measured_without_what_it_shares_or_points_to(own_rig):
+    for folder in ("kept", "snapshots"):
+        (own_rig.home / folder).mkdir(parents=True)
+    (own_rig.home / "kept/own").write_bytes(os.urandom(3_000_000))
+    os.link(pack := own_rig.put("pack", os.urandom(5_000_000)), own_rig.home / "snapshots/pack")
+    own_rig.put("big", pack.read_bytes())
+    (own_rig.home / "kept/link").symlink_to(own_rig.workspace)
+    said = own_rig.cli("doctor").stdout
+    assert re.search(r"ok +home: it takes 3[.\d]* MB\n +3[.\d]* MB +kept/ .*\n.* kB +goalgate.db ", said)
+    assert "snapshots/" not in said

@@ -8,6 +8,7 @@ from typing import Any
 
 from goalgate.engine.api.requests import Requests
 from goalgate.engine.api.session_handle import SessionHandle
+from goalgate.engine.cleanup.sweeper import Sweeper
 from goalgate.engine.commands.queue import serve_for_job
 from goalgate.engine.commands.table import Finish, Result, serve_in_session
 from goalgate.engine.config.home import Home
@@ -58,6 +59,7 @@ class Engine:
                 await self._sessions.find(session_id)
         await self._queue.entries.load()
         await self._scheduler.start()
+        self.runtime.tasks.start_soon(Sweeper(self._queue.entries).run)
 
     async def start(self, client: Client, method: str, params: Mapping[str, Any]) -> Result | Finish:
         """Act on a request. One that takes a while returns how to wait for its result.

@@ -144,11 +144,18 @@ class Checkouts:
             )
         return self._known[folder]
 
+    @property
+    def folders(self) -> list[Path]:
+        """Those that this server has looked at."""
+        return list(self._known)
+
     def forget(self, top: Path) -> None:
         """Free all that is kept for the folders of a worktree that goes."""
-        for folder in [folder for folder in self._known if folder.is_relative_to(top)]:
-            del self._known[folder]
+        # After a crash no checkout is known, so the disk and the gates' results name them.
+        named = {*self._known, *(workspace for workspace, _ in self._gate_results.red), top, *top.glob("*/")}
+        for folder in (folder for folder in named if folder.is_relative_to(top)):
+            self._known.pop(folder, None)
             self._gate_results.clear(folder)
-            for own in (self._home.snapshots, self._home.state / "scratch"):
+            for own in (self._home.snapshots, self._home.scratch):
                 shutil.rmtree(own / short_digest(folder), ignore_errors=True)
             shutil.rmtree(self._gate_results.log_folder(folder), ignore_errors=True)

@@ -144,7 +144,14 @@ async def _resumable(session: Session) -> GoalState:
     if (goal := session.goal.state) and goal.stale and goal.baseline:
         await session.checkpoints.require_kept(goal.baseline)
         return goal
-    return require_unfinished(session)
+    goal = require_unfinished(session)
+    session.inspector.require_workspace()
+    if goal.baseline and not await session.checkout.snapshots.holds(goal.baseline):
+        raise Refused(
+            "This goal's checkpoints are gone, so its changes can no longer be judged. "
+            "Drop it with /goal clear, and set it again."
+        )
+    return require_unfinished(session)  # another client may have changed it meanwhile
 
 
 @handles(c.Steer)

@@ -25,6 +25,9 @@ class Home:
         self.worktrees = state / "worktrees"
         self.hidden = state / "hidden"
         self.kept = state / "kept"
+        self.scratch = state / "scratch"
+        self.trash = state / "trash"
+        self.sweep_record = state / "sweep.json"
         self.writes = state / "writes"
         self.key = short_digest(state)
 

@@ -72,7 +72,7 @@ class Sandbox:
 
     @property
     def _scratch(self) -> Path:
-        return self.home.state / "scratch" / short_digest(self.workspace)
+        return self.home.scratch / short_digest(self.workspace)
 
     async def command(self) -> list[str]:
         # /tmp and /run hold sockets, ours among them, and a read-only mount does not stop a connection.

@@ -5,6 +5,7 @@ import logging
 import re
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -21,7 +22,16 @@ Stored = TypeVar("Stored", bound=BaseModel)
 Kind = Literal["job", "delivery", "chat", "notifying", "address", "queued", "attempts"]
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")  # scripts in which each character must count as a word
 _BELOW = "(workspace = ?1 OR (workspace >= ?1 || '/' AND workspace < ?1 || '0'))"  # 0 follows the slash
+_HIDDEN_STORE = '"hiddenStore":"'
 _EVENTS = {kind.model_fields["type"].default: kind for kind in Event.__subclasses__()}
+
+
+@dataclass
+class SessionUse:
+    session_id: str
+    workspace: Path
+    time: float
+    has_unfinished_goal: bool
 
 
 @asynccontextmanager
@@ -63,6 +73,21 @@ class Store:
         )
         return await self._intact(model, query, workspace and str(workspace))
 
+    async def session_uses(self) -> list[SessionUse]:
+        """No record is loaded, so a damaged session is listed too. A damaged goal counts as unfinished."""
+        query = """
+            SELECT id, workspace, updated, id IN (
+                SELECT session FROM goals WHERE CASE WHEN json_valid(goals.record)
+                    THEN json_extract(goals.record, '$.isCleared') IS NOT 1
+                        AND json_extract(goals.record, '$.attempts[#-1].state.status') IS NOT 'done'
+                    ELSE 1 END
+            ) FROM sessions WHERE typeof(updated) IN ('real', 'integer')
+        """
+        return [
+            SessionUse(str(session_id), Path(str(workspace)), updated, bool(is_unfinished))
+            for session_id, workspace, updated, is_unfinished in await self._rows(query)
+        ]
+
     def erase_session(self, session_id: str, thoroughly: bool) -> None:
         """Erase its goals and delegated tasks too. `thoroughly` is slow, and leaves no text in the files."""
         for table in ("sessions", "goals", "messages", "events", "texts"):
@@ -90,6 +115,9 @@ class Store:
         """Return those of a folder and of all below it, latest first."""
         query = f"SELECT id, record FROM goals WHERE {_BELOW} ORDER BY updated DESC, rowid DESC"
         return await self._intact(model, query, str(folder))
+
+    async def goals_with_hidden_files(self, model: type[Stored]) -> list[Stored]:
+        return await self._intact(model, "SELECT id, record FROM goals WHERE instr(record, ?)", _HIDDEN_STORE)
 
     async def goal_names(self, folder: Path, project: Path) -> set[str]:
         """Return the names in use among those goals, and in the project's queue."""

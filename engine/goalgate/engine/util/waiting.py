@@ -42,6 +42,7 @@ class Activity:
 
     def __init__(self) -> None:
         self.count = 0
+        self.released = Signal()  # a client has left, or some work has ended
         self._changed = Signal()
 
     @contextmanager
@@ -52,6 +53,7 @@ class Activity:
             yield
         finally:
             self.count -= 1
+            self.released.notify()
             self._changed.notify()
 
     async def wait_until_idle(self) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 import anyio
 import click
 
+from goalgate.engine.cleanup.sizes import measure_home
 from goalgate.engine.config.home import Home
 from goalgate.engine.config.project_file import FILE_NAME, read_project_file
 from goalgate.engine.config.settings import ChannelSettings, Settings, load_settings
@@ -28,7 +29,7 @@ from goalgate.protocol.describe import headline, usage_line
 from goalgate.protocol.errors import Refused
 from goalgate.protocol.methods import SessionNew, SessionSend
 from goalgate.protocol.types import McpServer, Role, Usage
-from goalgate.protocol.units import counted
+from goalgate.protocol.units import counted, format_size
 from goalgate.protocol.version import VERSION
 from goalgate.server.client.connect import connect, working_folder
 from goalgate.server.client.link import Link
@@ -65,6 +66,7 @@ def examine(home: Home, environment: Mapping[str, str]) -> int:
         return _ping_agent(home, {**environment, "GOALGATE_MODEL": found.name})
 
     results = [_report("git", _git), _report("server", server), _report("workspace", project)]
+    results.append(_report("home", partial(_home_contents, home)))
     if not _report("config", config):
         return 2
     settings = load_settings(home.config_file, environment)
@@ -91,6 +93,12 @@ def _report(name: str, check: Callable[[], str]) -> bool:
         mark = click.style("skip", fg="yellow")
     click.echo(f"{mark} {printable(f'{name}: {finding}')}")
     return passed
+
+
+def _home_contents(home: Home) -> str:
+    parts = measure_home(home)
+    lines = [f"{format_size(part.size):>14}  {part.name:<12} {part.how_it_is_freed}" for part in parts]
+    return "\n".join([f"it takes {format_size(sum(part.size for part in parts))}", *lines])
 
 
 def _shell(home: Home, environment: Mapping[str, str], settings: Settings) -> Shell:

@@ -1,0 +1,1 @@
+"""Frees what the home no longer needs, and measures what it holds."""
