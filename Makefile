@@ -28,7 +28,7 @@ crash-test: install
 
 # It goes on after a missed target, and fails at the end.
 bench: install $(RUNNERS)/node_modules/.package-lock.json $(CLICK)
-	missed=0; for name in peers big_repository many_sessions growth patterns cron proof metric_trial; do \
+	missed=0; for name in peers big_repository big_jobs many_sessions growth patterns cron proof metric_trial; do \
 		$(BIN)/python bench/$$name.py || missed=1; done; exit $$missed
 
 lint: install

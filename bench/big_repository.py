@@ -37,7 +37,7 @@ def git(workspace: Path, *arguments: str) -> None:
 
 
 def fill(workspace: Path, files: int) -> None:
-    """Files of 2 KB that compress about as source does. One in 25 is a test. They are packed, as in a clone."""
+    """Files of 2 KB that compress about as source does. One in 25 is a test. They are packed."""
     draw = random.Random(files)
     for number in range(files // FILES_EACH):
         (folder := workspace / (f"src/d{number}" if number % 25 else f"tests/t{number}")).mkdir(parents=True)

@@ -15,6 +15,7 @@ from goalgate.engine.util.clock import Clock
 from goalgate.engine.util.redaction import redacted
 from goalgate.engine.workspace.ignored_files import IgnoredFiles, States
 from goalgate.engine.workspace.instructions import (
+    FILE_NAMES,
     Instructions,
     from_root_down,
     is_instructions_file,
@@ -143,8 +144,10 @@ class Checkpoints:
     async def _keep_instructions(self, first: StoredCheckpoint) -> str | None:
         workspace, blobs = self.workspace, self.snapshots.blobs
         root = await repository_root(workspace) or workspace
-        paths = [*await self.snapshots.entries(first.tree), *blobs.get_json(first.ignored or "")]
-        nested = [workspace / path for path in paths if is_instructions_file(path)]
+        ignored = filter(is_instructions_file, blobs.get_json(first.ignored or ""))
+        nested = [
+            workspace / path for path in (*await self.snapshots.paths_named(first.tree, FILE_NAMES), *ignored)
+        ]
         found = await run_sync(lambda: from_root_down(root, workspace) + nested_above(nested, workspace))
         return blobs.put_json([(one.path, redacted(one.text)) for one in found]) if found else None
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from goalgate.engine.util.text import well_formed
 from goalgate.engine.workspace.repository import LIBRARY_FOLDERS
 
-_NAMES = ("AGENTS.md", "CLAUDE.md")
+FILE_NAMES = ("AGENTS.md", "CLAUDE.md")
 _MOST_CHARACTERS_READ = 1_000_000
 
 
@@ -31,7 +31,7 @@ class Instructions:
 
 
 def is_instructions_file(path: str) -> bool:
-    return path.rpartition("/")[2].lower() in ("agents.md", "claude.md")
+    return path.rpartition("/")[2].lower() in map(str.lower, FILE_NAMES)
 
 
 def from_root_down(root: Path, workspace: Path) -> list[Instructions]:
@@ -55,7 +55,7 @@ def nested_above(paths: Iterable[Path], workspace: Path) -> list[Instructions]:
 
 def _of_folders(folders: Iterable[Path], root: Path, workspace: Path) -> Iterator[Instructions]:
     for folder in filter(os.path.isdir, folders):
-        candidates = (file for name in _NAMES for file in _in_any_case(folder, name))
+        candidates = (file for name in FILE_NAMES for file in _in_any_case(folder, name))
         for file in (file for file in candidates if _may_be_sent(file, root, workspace)):
             with file.open(encoding="utf-8-sig", errors="replace") as opened:
                 text = opened.read(_MOST_CHARACTERS_READ).strip()

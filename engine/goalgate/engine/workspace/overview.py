@@ -67,12 +67,20 @@ async def _map(workspace: Path, git: Git | None) -> tuple[list[str], bool]:
 async def _listings(workspace: Path, folders: list[str], most: int, git: Git | None) -> list[list[str]]:
     listings = await run_sync(lambda: [_entries(workspace, folder, most) for folder in folders])
     ignored: set[str] = set()
-    if git and any(listings):
-        asked = b"\0".join(os.fsencode(f"./{path.rstrip('/')}") for entries in listings for path in entries)
-        with suppress(GitFailed):
-            answer = await git.attempt("check-ignore", "-z", "--stdin", stdin=asked)
-            ignored = set(os.fsdecode(answer.stdout).split("\0"))
+    if git:
+        # git searches its whole index for each path, so only those that a rule names are looked up there.
+        asked = {f"./{path.rstrip('/')}" for entries in listings for path in entries}
+        ignored = await _ignored(git, await _ignored(git, asked, "--no-index"))
     return [[path for path in entries if f"./{path.rstrip('/')}" not in ignored] for entries in listings]
+
+
+async def _ignored(git: Git, paths: set[str], *options: str) -> set[str]:
+    if paths:
+        with suppress(GitFailed):
+            asked = b"\0".join(map(os.fsencode, paths))
+            answer = await git.attempt("check-ignore", "-z", "--stdin", *options, stdin=asked)
+            return set(os.fsdecode(answer.stdout).split("\0")) - {""}
+    return set()
 
 
 def _entries(workspace: Path, folder: str, most: int) -> list[str]:

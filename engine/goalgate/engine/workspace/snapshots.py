@@ -216,13 +216,15 @@ class Snapshots(Trees):
             entered |= nested_repositories
 
     async def _follow_ignore_rules(self, git: Git, repository: Repository) -> None:
-        ignored = await git.paths("ls-files", "--cached", "--ignored", *self._excludes(repository))
+        ignored, indexed = await together(
+            git.paths("ls-files", "--cached", "--ignored", *self._excludes(repository)), git.paths("ls-files")
+        )
         await git.update_index("--force-remove", "--stdin", lines=ignored - repository.tracked)
-        indexed = await git.paths("ls-files")
+        indexed -= ignored - repository.tracked
         is_large = len(repository.tracked) >= FEWEST_FOR_A_SPLIT_INDEX
         self._new_files = NewFiles(self._workspace, repository.root, indexed) if is_large else None
-        unlisted = repository.tracked - indexed
-        unlisted -= await git.paths("ls-files", "--others", *self._excludes(repository))
+        if unlisted := repository.tracked - indexed:
+            unlisted -= await git.paths("ls-files", "--others", *self._excludes(repository))
         self._tracked_but_hidden = unlisted | (ignored & repository.tracked)
 
     async def _write_tree(self, git: Git, repository: Repository, present: set[str], gone: set[str]) -> str:

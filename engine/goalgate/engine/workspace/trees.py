@@ -59,6 +59,12 @@ class Trees:
         lines = os.fsdecode(await self._store.output("ls-tree", "-r", "-z", "--full-tree", tree)).split("\0")
         return {line[53:]: (int(line[:6], 8), line[12:52]) for line in lines if line}
 
+    async def paths_named(self, tree: str, names: Iterable[str]) -> list[str]:
+        """List the files that have one of these names, in any case and any folder."""
+        listing = await self._store.output("ls-tree", "-r", "-z", "--name-only", "--full-tree", tree)
+        ends = tuple(f"/{name}".lower().encode() for name in names)
+        return [os.fsdecode(path) for path in listing.split(b"\0") if (b"/" + path.lower()).endswith(ends)]
+
     async def contents(self, blobs: Sequence[str]) -> list[bytes]:
         if not blobs:
             return []
