@@ -1,4 +1,4 @@
-"""The manual's examples, run as they stand."""
+"""The manual's examples, run as they stand. tests/test_guides.py follows the walk-throughs."""
 
 import json
 import re
@@ -27,6 +27,8 @@ def blocks(language, pages=PAGES):
 
 def commands(page):
     """`chat` needs a terminal, and has tests of its own."""
+    if page.parent.name == "guides" or page == ROOT / "README.md":
+        return []
     lines = (
         "".join(re.findall(r"^```sh\n(?!#!)(.*?)^```", page.read_text(), re.M | re.S))
         .replace("\\\n", "")
@@ -110,8 +112,9 @@ def test_the_recipes_for_verify_stop_a_weakened_test(project):
     git(project.workspace, "commit", "--quiet", "-m", "A failing test")
     git(project.workspace, "update-ref", "refs/remotes/origin/main", "HEAD")
     project.put("tests/test_it.py", "def test_it():\n    pass\n")
-    page, summary = [ROOT / "docs/reference/verify.md"], project.outside / "summary"
-    step = yaml.safe_load(*blocks("yaml", page))["jobs"]["verify"]["steps"][-1]["run"]
+    guide, summary = [ROOT / "docs/guides/pull-request.md"], project.outside / "summary"
+    page = [ROOT / "docs/reference/verify.md"]
+    step = yaml.safe_load(*blocks("yaml", guide))["jobs"]["verify"]["steps"][-1]["run"]
     ran = project.cli("-ec", step, program="bash", GITHUB_BASE_REF="main", GITHUB_STEP_SUMMARY=str(summary))
     assert (ran.returncode, "Not verified" in summary.read_text()) == (1, True)
     hook = json.loads(*blocks("json", page))["hooks"]["Stop"][0]["hooks"][0]["command"]
@@ -139,7 +142,7 @@ def test_the_settings_and_slash_commands_are_valid():
     assert all(map(parse_slash, re.findall("^/.*", "".join(blocks("text")), re.M)))
 
 
-def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
+def test_every_link_leads_somewhere():
     for page in PAGES:
         for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / (name or page.name)
@@ -147,4 +150,9 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else [""]
             slugs = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
             assert anchor in slugs, (page.name, name, anchor)
-        assert page.parent == ROOT or str(page.relative_to(ROOT)) in (ROOT / "README.md").read_text()
+
+
+def test_the_index_lists_every_page():
+    docs = ROOT / "docs"
+    listed = {docs / name for name in re.findall(r"\]\(([^)#]+)", (docs / "README.md").read_text())}
+    assert listed == set(docs.glob("**/*.md")) - {docs / "README.md"}
