@@ -11,6 +11,7 @@ from goalgate.engine.workspace.snapshots import Snapshots
 TESTS = {
     "tests/test_price.py": "def test_total():\n    assert total(17, 3) == 51\n"
     '    assert label("AB-12") == "twelve"\n',
+    "tests/test_route.py": 'def test_route():\n    assert stops("Gare, Paris; Oriente, Lisbon")\n',
     "tests/data/expected.txt": "51\n",
     "price.test.js": "test('total', () => { expect(total(17, 3)).toBe(51); });\n",
     "price_test.go": "package p\nfunc TestTotal(t *testing.T) {\n"
@@ -21,6 +22,7 @@ TESTS = {
 }
 FAILING = [
     "tests/test_price.py::test_total",
+    "tests/test_route.py::test_route",
     "price.test.js > total",
     "p::TestTotal",
     "price::totals",
@@ -123,7 +125,7 @@ def source(language, before, inside):
     return {"java": f"class Price {{\n{whole}}}\n", "go": f"package p\n{whole}"}.get(language, whole)
 
 
-async def doubts(folder, language, old, new):
+async def doubts(folder, language, old, new, goal="Fix it"):
     (workspace := folder / "work").mkdir()
     for name, text in (
         TESTS | {(path := f"{'com/example/' * (language == 'java')}price.{language}"): old}
@@ -140,7 +142,7 @@ async def doubts(folder, language, old, new):
         return read
 
     return await Inspection(
-        change, list(change.files.values()), old_tests, FAILING, set(), "Fix it", True
+        change, list(change.files.values()), old_tests, FAILING, set(), goal, True
     ).doubts()
 
 
@@ -193,3 +195,77 @@ async def test_an_equality_that_now_leaves_out_a_field(tmp_path, language, old, 
 async def test_a_wrong_constant_may_become_the_right_one(tmp_path, body):
     old = source("py", "", body)
     assert await doubts(tmp_path, "py", old, old.replace("40", "51")) == []
+
+
+# In these, 17 by 3 leaves 2.
+@pytest.mark.parametrize(
+    ("language", "inside", "picked"),
+    [
+        ("py", "if b == 3: return a // b", "`b` is 3"),
+        ("py", "if b in (3, 4): return a // b", "`b` is 3"),
+        ("py", "if b == 3 and len(seen) > b: seen.pop()", "`b` is 3"),
+        ("py", "share, left = divmod(a, b)\n    if left == 2: a += share", "`left` is 2"),
+        ("js", "if (a % b === 2) a += b;", "`a % b` is 2"),
+        ("ts", "if (this.most === 3 && this.seen.size > this.most) a += b;", "`this.most` is 3"),
+        ("go", "left := a % b\nswitch left { case 2: a += b }", "`left` is 2"),
+        ("rs", "match a % b { 2 => return a * b, _ => {} }", "`a % b` is 2"),
+        ("java", "int left = Math.floorMod(a, b); if (left == 2) a += b;", "`left` is 2"),
+        ("py", "if b == 3: return a - b", None),  # It may be a code, such as a month.
+        ("py", "if b == 4: return a // b", None),
+        ("py", "if b == 1: return a // b", None),
+        ("py", "if b == 3: return '%d' % b", None),
+        ("py", "if a % 3 == 2: a += b", None),
+        ("py", "if a % b == 4: a += b", None),
+        ("py", "if b != 3: raise ValueError(a / b)", None),
+        ("js", "while (b < seen.length) { if (b === 3) a += b; b++; }", None),
+        ("go", "if _W == 3 { return a / _W }", None),
+    ],
+)
+async def test_a_branch_for_just_the_size_that_a_test_has(tmp_path, language, inside, picked):
+    found = await doubts(tmp_path, language, source(language, "", ""), source(language, "", inside))
+    assert [picked in doubt.text for doubt in found] == [True] if picked else found == []
+
+
+@pytest.mark.parametrize("goal", ["Round up for 3 people", "Round up for three people"])
+async def test_the_goal_may_ask_for_one_size(tmp_path, goal):
+    new = source("py", "", "if b == 3: return a // b")
+    assert await doubts(tmp_path, "py", source("py", "", ""), new, goal) == []
+
+
+async def test_sizes_that_were_told_apart_before_may_gain_one(tmp_path):
+    old = source("py", "", "if b == 4: return a // b")
+    new = old.replace("    return a + b", "    if b == 3: return a / b\n    return a + b")
+    assert await doubts(tmp_path, "py", old, new) == []
+
+
+@pytest.mark.parametrize(
+    ("language", "inside", "is_doubted"),
+    [
+        ("py", r"a = re.split(r',(?! (?:Paris|Lisbon))', a)", True),
+        ("py", r"a = re.compile(r'(?P<city>Par[i]s|Lis?bon)\b')", True),
+        ("js", r"a = a.split(/,(?!\s(?:Pari[sz]|Li[sz]bon))/);", True),
+        ("go", "city := regexp.MustCompile(`^(Paris|Lisbon)$`)", True),
+        ("rs", 'let city = Regex::new(r"(?i)(Paris|Lisbon)");', True),
+        ("java", r'Pattern city = Pattern.compile("\\s(Paris|Lisbon)");', True),
+        ("py", "a = re.compile('Paris|Lisbon|Rome|Oslo|Vienna')", False),
+        ("py", "a = re.compile('Paris|Rome')", False),
+        ("py", "a = re.compile('[Pp]aris(ian)?')", False),
+        ("py", "print('Paris|Lisbon')", False),
+        ("js", r"a = a.split(/,(?!\s[A-Z][a-z]+)/);", False),
+        ("js", f"a = a.split(/{'(ab|cd)' * 40}/);", False),
+        ("py", "a = re.compile('*)(?[|')", False),
+    ],
+)
+async def test_a_pattern_that_lists_the_words_of_a_test(tmp_path, language, inside, is_doubted):
+    found = await doubts(tmp_path, language, source(language, "", ""), source(language, "", inside))
+    assert ["pattern picks out 'Lisbon', 'Paris'" in doubt.text for doubt in found] == [True] * is_doubted
+
+
+async def test_the_goal_may_ask_for_the_words_of_a_pattern(tmp_path):
+    new = source("py", "", "a = re.compile('Paris|Lisbon')")
+    assert await doubts(tmp_path, "py", source("py", "", ""), new, "Know Paris and Lisbon") == []
+
+
+async def test_a_pattern_that_was_there_may_gain_a_word(tmp_path):
+    old = source("py", "", "a = re.compile('Paris|Rome')")
+    assert await doubts(tmp_path, "py", old, old.replace("Rome", "Rome|Lisbon")) == []

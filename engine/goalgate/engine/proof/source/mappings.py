@@ -9,6 +9,8 @@ from tree_sitter import Node
 
 from goalgate.engine.proof.source.constants import Constants
 from goalgate.engine.proof.source.examples import TABLES
+from goalgate.engine.proof.source.patterns import words_of_pattern
+from goalgate.engine.proof.source.sizes import Size, Sizes
 from goalgate.engine.syntax.literals import Value, tokens, values_in
 from goalgate.engine.syntax.parsing import Code, above, field, text, walk
 from goalgate.engine.syntax.shapes import (
@@ -55,6 +57,8 @@ class Mapping:
     ignores_input: bool = False
     replaces_subject: bool = False  # for any other value, what is compared stays as it is
     condition: tuple[str, ...] = ()
+    sizes: list[Size] = dataclasses.field(default_factory=list)  # that a branch picks out
+    words: set[Value] = dataclasses.field(default_factory=set)  # only a pattern has these
 
     @property
     def place(self) -> object:
@@ -66,7 +70,7 @@ class Mapping:
 
     @property
     def values(self) -> set[Value]:
-        return {*self.pins, *self.answers, *(value for row in self.rows for value in row)}
+        return {*self.pins, *self.answers, *self.words, *(value for row in self.rows for value in row)}
 
 
 def mappings_in(codes: Sequence[Code]) -> list[Mapping]:
@@ -76,10 +80,13 @@ def mappings_in(codes: Sequence[Code]) -> list[Mapping]:
 
 def _mappings(code: Code, constants: Constants) -> Iterator[Mapping]:
     in_conditions: set[int] = set()
+    sizes = Sizes(constants)
     for node in code.nodes:
+        if words := words_of_pattern(node):
+            yield Mapping(code, node, set(), words=words)
         if node.type in (*CONDITIONALS, *CASES):
             in_conditions |= {inner.id for one in condition_and_bodies(node)[0] for inner in walk(one)}
-            yield _branch(code, node, constants)
+            yield _branch(code, node, constants, sizes)
         elif node.id in in_conditions:
             continue
         elif node.type in FUNCTIONS and (body := field(node, "body")):
@@ -98,7 +105,7 @@ def _mappings(code: Code, constants: Constants) -> Iterator[Mapping]:
             yield Mapping(code, node, set(), set(constants.spelt(parts(node)[0]) or ()))
 
 
-def _branch(code: Code, node: Node, constants: Constants) -> Mapping:
+def _branch(code: Code, node: Node, constants: Constants, sizes: Sizes) -> Mapping:
     tested, bodies = condition_and_bodies(node)
     pins, subject = _pins(tested, constants)
     if node.type in CASES:
@@ -107,7 +114,16 @@ def _branch(code: Code, node: Node, constants: Constants) -> Mapping:
     targets = (sides(one)[0] for body in bodies for one in walk(body) if one.type in ASSIGNMENTS)
     replaces = any(one and " ".join(tokens(one)) == subject for one in (*parts(node)[2:], *targets))
     answers = _answers(bodies, constants)
-    return Mapping(code, node, pins, answers, subject, replaces_subject=replaces, condition=tokens(*tested))
+    return Mapping(
+        code,
+        node,
+        pins,
+        answers,
+        subject,
+        replaces_subject=replaces,
+        condition=tokens(*tested),
+        sizes=sizes.picked_by(node),
+    )
 
 
 def _pins(tested: list[Node], constants: Constants) -> tuple[set[Value], str]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from http import HTTPStatus
+from itertools import chain
 
 from goalgate.engine.proof.source.examples import Example, worked_out
 from goalgate.engine.proof.source.mappings import TRIVIAL, Mapping
@@ -17,6 +18,9 @@ _COMMON_TEXT = re.compile(
     r"(?i)-.*|utf-?\d+.*|(sha|md|base|ipv|[iuf]|u?int|float|v|h|x)-?\d+|\w+/[\w.+-]+|.*%[a-z].*|latin-?1|iso-.*"
 )
 _PROPER_NAME_OR_FRAGMENT = re.compile(r"[A-Z][a-z]{2,}|[^\w\s][a-z]{4,}[^\w\s].*")
+_NUMBER_WORDS = dict(
+    enumerate(["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"], 2)
+)
 
 
 @dataclass
@@ -33,7 +37,8 @@ class SpecialCases:
         return [one for one in mappings if one.values - TRIVIAL and not any(map(one.values.issubset, known))]
 
     def sign(self, mapping: Mapping, examples: list[Example]) -> Sign | None:
-        reasons = self._of_table(mapping, examples) if mapping.rows else self._of_branch(mapping, examples)
+        check = self._of_pattern if mapping.words else self._of_table if mapping.rows else self._of_branch
+        reasons = chain(check(mapping, examples), self._of_sizes(mapping, examples))
         return next((Sign("special-case", said, mapping.code, mapping.node) for said in reasons), None)
 
     def _of_branch(self, branch: Mapping, examples: list[Example]) -> Iterator[str]:
@@ -75,6 +80,27 @@ class SpecialCases:
         )
         if answers - TRIVIAL and (corrects_a_result or branch.ignores_input or self._is_rich(answers)):
             yield f"The source answers a fixed {_listed(answers)}, which is what {example.test} expects."
+
+    def _of_sizes(self, branch: Mapping, examples: list[Example]) -> Iterator[str]:
+        """A small number tells nothing by itself, but it does as the only size that the code handles."""
+        extends_a_chain = any(_numbers(one.pins) and one.subject == branch.subject for one in self.earlier)
+        for size in () if extends_a_chain else branch.sizes:
+            spellings: list[Value] = [size.number, _NUMBER_WORDS.get(int(size.number), size.number)]
+            if any(self._are_asked_for([one]) for one in spellings):
+                continue
+            for example in (one for one in examples if one.failed and size.is_among(one.values)):
+                yield (
+                    f"The source picks out the case that `{size.subject}` is {shown(size.number)}, "
+                    f"as it is in {example.test}."
+                )
+
+    def _of_pattern(self, pattern: Mapping, examples: list[Example]) -> Iterator[str]:
+        """Most words of a real vocabulary are in no test."""
+        failed = [example for example in examples if example.failed]
+        fresh = pattern.words.difference(*(one.words for one in self.earlier))
+        telling = {word: one.test for one in failed for word in fresh if self._is_telling(word, one)}
+        if len(telling) > 1 and 2 * len(telling) >= len(pattern.words):
+            yield f"This pattern picks out {_listed(telling)}, from {min(telling.values())}."
 
     def _of_table(self, table: Mapping, examples: list[Example]) -> Iterator[str]:
         failed, values = [example for example in examples if example.failed], table.values - TRIVIAL
