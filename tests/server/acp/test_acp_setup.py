@@ -134,7 +134,8 @@ def test_a_suggested_model_keeps_the_address_that_its_key_was_tried_at(newcomer)
 def test_an_address_with_no_key_is_not_stored_beside_an_older_key(newcomer):
     (secrets := newcomer.home / "secrets.env").write_text(f"OPENAI_API_KEY={KEY}\n")
     newcomer.model.worker.append(Say("OK"))
-    assert converse(newcomer, [GOALGATE, "setup"], ("Model", "openai/scripted"), ("for none", ""))[0] == 0
+    code, screen = converse(newcomer, [GOALGATE, "setup"], ("Model", "openai/scripted"), ("for none", ""))
+    assert (code, screen.splitlines()[-1]) == (0, "Goalgate is ready.")
     assert read_secrets(secrets) == {"OPENAI_API_KEY": KEY}
     assert "authorization" not in newcomer.model.received[-1].headers
 

@@ -44,9 +44,7 @@ def set_up(home: Home, own: Mapping[str, str]) -> int:
     for name, value in {**secrets, "GOALGATE_MODEL": settings.model}.items():
         if own.get(name, "").strip() not in ("", value):
             _say(f"{name} has another value in this environment, and that wins. Remove it where it is set.")
-    _say(
-        "Goalgate is ready for your ACP editor." if works else "Run the set-up again if it still fails there."
-    )
+    _say("Goalgate is ready." if works else "Run the set-up again if it still fails.")
     return 0
 
 
