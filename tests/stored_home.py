@@ -114,9 +114,9 @@ def fill(rig, platforms):
     (rig.home / "chat-history").write_text("\n# 2026-01-01\n+/goal status\n")
 
 
-def in_the_queues_project(rig, *arguments):
+def in_the_queues_project(rig, *arguments, project="queue"):
     """With no Python on the PATH, a worktree holds no layer over this machine's."""
-    users, rig.workspace = rig.workspace, ROOT / "queue"
+    users, rig.workspace = rig.workspace, ROOT / project
     ran = rig.cli("goals", *arguments, PATH="/none")
     rig.workspace = users
     return ran
@@ -139,6 +139,32 @@ def use_queue(rig):
     for step in (["accept", "doubted"], ["run"], ["land", "later"]):
         assert (ran := in_the_queues_project(rig, *step)).returncode == 0, ran
     assert (ROOT / "queue/later").exists()
+
+
+def fill_attempts(rig):
+    """Each of two attempts at a number has one try that was kept, and then asks the user."""
+    make_repository(ROOT / "attempts", size="100\n")
+    metric = ["--metric", "read n < size; echo $n", "--minimize", "--target", "50"]
+    options = ["--name", "shrink", "--attempts", "2", "--gate", "true", *metric]
+    in_the_queues_project(rig, "add", "Shrink it", *options, project="attempts")
+
+    def work():
+        messages = rig.model.asking().body["messages"]
+        if messages[-1]["role"] == "tool":
+            return Say("Smaller.")
+        return (
+            call("ask", question="How far?") if len(messages) > 2 else call("shell", command="echo 80 > size")
+        )
+
+    rig.model.play("Shrink it", [work] * 6, [])
+    assert "How far?" in in_the_queues_project(rig, "run", project="attempts").stderr
+
+
+def use_attempts(rig):
+    rig.model.play("Shrink it", [call("shell", command="echo 40 > size"), Say("Smaller still.")], [DONE])
+    for step in (["reply", "shrink.1", "To 40"], ["run"], ["land", "shrink"]):
+        assert (ran := in_the_queues_project(rig, *step, project="attempts")).returncode == 0, ran
+    assert (ROOT / "attempts/size").read_text() == "40\n"
 
 
 def crash_during_a_goal(rig):
@@ -218,6 +244,8 @@ def use(rig, platforms):
     platforms.hears("Goal done")
     if (ROOT / "queue").exists():  # 0.1.0 had none
         use_queue(rig)
+    if (ROOT / "attempts").exists():
+        use_attempts(rig)
     assert (rig.home / "server.log").read_text() == ""
 
 
@@ -247,6 +275,7 @@ if __name__ == "__main__":
         with open_home() as opened:
             fill(*opened)
             fill_queue(opened[0])
+            fill_attempts(opened[0])
         with open_home() as (filled, _):
             (ROOT / "shown.json").write_text(json.dumps(shown(filled)))
             crash_during_a_goal(filled)

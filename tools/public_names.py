@@ -1,6 +1,7 @@
 """Every name that a user's script, config or prompt may depend on."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -35,7 +36,7 @@ def public_names() -> set[str]:
         names |= {
             f"type {name}.{key} {part}"
             for key, kind in fields.items()
-            for part in kind.split(" | ")
+            for part in _alternatives(kind)
             if part != "null"
         }
     names |= {f"setting {title} {key}" for title, table in SETTINGS.items() for key in table.model_fields}
@@ -43,6 +44,27 @@ def public_names() -> set[str]:
     extension = json.loads(_MANIFEST.read_text())["contributes"]
     names |= {f"vscode {entry['command']}" for entry in extension["commands"]}
     return names | {f"vscode {name}" for name in extension["configuration"]["properties"]}
+
+
+def is_kept(promised: str, names: set[str]) -> bool:
+    """A required parameter may have become optional, and a result may have gained fields."""
+    if promised in names:
+        return True
+    if call := re.fullmatch(r"([^(]*)\((.*)\)", promised):
+        owner, given = call[1], set(call[2].split(", "))
+        needed = [
+            set(now[len(owner) + 1 : -1].split(", ")) - {""} for now in names if now.startswith(f"{owner}(")
+        ]
+        return any(one <= given and all(f"{owner} {key}" in names for key in given - one) for one in needed)
+    is_a_result = " gives {" in promised
+    return is_a_result and any(now.startswith(f"{promised.removesuffix('}')}, ") for now in names)
+
+
+def _alternatives(kind: str) -> list[str]:
+    """A list of several kinds gives a list of each."""
+    if several := re.fullmatch(r"\((.*)\)\[\]", kind):
+        return [f"{part}[]" for part in several[1].split(" | ")]
+    return kind.split(" | ")
 
 
 def _command_line() -> Iterator[str]:
