@@ -72,13 +72,20 @@ class Listed:
 
 
 async def in_worktrees(entries: Entries, wanted: list[Entry]) -> list[Listed]:
+    """A run asks before each goal, so what is in memory is not read again."""
     store = entries.shared.store
     await store.writer.is_delayed()
-    goals = {goal.id: goal for goal in await store.goals(Goal, (entry.id for entry in wanted))}
+    goals = {entry.id: goal for entry in wanted if (goal := _in_memory(entries, entry))}
+    goals |= {goal.id: goal for goal in await store.goals(Goal, (e.id for e in wanted if e.id not in goals))}
     return [
         Listed(entry, entries.sessions.present(goals[entry.id]) if entry.id in goals else None)
         for entry in wanted
     ]
+
+
+def _in_memory(entries: Entries, entry: Entry) -> Goal | None:
+    session = entries.sessions.in_memory(entry.session_id or "")
+    return session.goal.current.goal if session and session.record.goal_id == entry.id else None
 
 
 def by_goal(entries: Entries, listed: Sequence[Listed]) -> list[Listed]:
