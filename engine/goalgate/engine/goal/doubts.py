@@ -65,7 +65,8 @@ def after_excuses(goal: GoalState, verdict: Verdict) -> Verdict:
         return verdict
     if question := question_for_user(goal):
         return verdict.model_copy(update={"verdict": "blocked", "reason": question})
-    reason = f"The rest is met, but nobody has excused {', '.join(doubt.id for doubt in left)}."
+    doubts = f"the doubt{'s' * (len(left) > 1)} {', '.join(doubt.id for doubt in left)}"
+    reason = f"The judge agrees, but {doubts} must first be mended or excused."
     return verdict.model_copy(update={"verdict": "continue", "reason": reason})
 
 
