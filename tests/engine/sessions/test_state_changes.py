@@ -27,7 +27,8 @@ def test_a_second_client_is_told(rig, command, field):
     first.send("/attach")
 
 
-def test_a_command_for_another_goal_or_gate_does_nothing(rig):
+def test_a_command_for_another_goal_or_gate_does_nothing(own_rig):
+    rig = own_rig  # the listing below must hold no other test's goal
     rig.model.worker += [hold := Hold()]
     client = rig.session(interactive=True)
     client.send("/goal gate add true")
