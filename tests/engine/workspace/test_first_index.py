@@ -7,12 +7,19 @@ import shutil
 import pytest
 
 from goalgate.engine.config.home import Home
+from goalgate.engine.util.errors import GitFailed
 from goalgate.engine.workspace import snapshots as module
 from goalgate.engine.workspace.rewind import files_of, rewind
 from goalgate.engine.workspace.snapshots import Snapshots
 from support.rig import git, make_repository
 
 LONG_AGO = (1_600_000_000, 1_600_000_000)
+
+
+@pytest.fixture(autouse=True)
+def no_settling(monkeypatch):
+    """Or the files, whose times have only just been set back, would all be read."""
+    monkeypatch.setattr("goalgate.engine.workspace.stamps.SETTLED_NS", 0)
 
 
 @pytest.fixture
@@ -72,6 +79,20 @@ def converted_line_ends(repo):
 def filter_that_keeps_the_size(repo):
     git(repo, "config", "filter.upper.clean", "tr a-z A-Z")
     commit(repo, **{".gitattributes": b"file filter=upper\n", "file": b"two\n"})
+
+
+def filter_whose_attribute_is_gone(repo):
+    filter_that_keeps_the_size(repo)
+    git(repo, "rm", "--quiet", ".gitattributes")
+
+
+def damaged_object(repo):
+    (repo / "file").write_text("three\n")
+    os.utime(repo / "file", LONG_AGO)
+    git(repo, "add", "file")
+    blob = git(repo, "rev-parse", ":file").strip()
+    (loose := repo / ".git/objects" / blob[:2] / blob[2:]).unlink()
+    loose.touch()
 
 
 def encoding_that_keeps_the_size(repo):
@@ -145,6 +166,8 @@ SITUATIONS = {
         for one in (
             converted_line_ends,
             filter_that_keeps_the_size,
+            filter_whose_attribute_is_gone,
+            damaged_object,
             encoding_that_keeps_the_size,
             expanded_ident,
             edit_within_the_second,
@@ -178,8 +201,8 @@ async def test_it_holds_the_bytes_on_the_disk(repo, open_store, situation):
 
 
 async def test_in_a_subfolder(repo, open_store, tmp_path):
-    commit(repo, **{".gitattributes": b"1.txt filter=upper\n"})
-    git(repo, "config", "filter.upper.clean", "tr a-z A-Z")
+    commit(repo, **{".gitattributes": b"1.txt filter=lfs\n"})
+    git(repo, "config", "filter.lfs.clean", "tr a-z A-Z")
     commit(repo, **{"src/1.txt": b"lower\n"})
     taken_over, read = await both_ways(open_store, repo / "src")
     assert taken_over == read
@@ -210,7 +233,7 @@ async def test_it_copies_nothing_even_when_pruned_and_outlasts_the_users_history
 
     git(repo, "checkout", "--quiet", "--orphan", "fresh")
     git(repo, "rm", "--quiet", "-rf", "src")
-    commit(repo, file=b"two\n")
+    commit(repo, file=b"three\n")
     git(repo, "branch", "-D", *git(repo, "branch", "--format=%(refname:short)", "--no-contains").split())
     git(repo, "reflog", "expire", "--expire=now", "--all")
     git(repo, "gc", "--quiet", "--prune=now")
@@ -251,3 +274,22 @@ async def test_a_rewind_streams_large_files_and_batches_small_ones(repo, open_st
     (repo / "link").unlink()
     await rewind(repo, store, await files_of(store, (await store.take()).tree, {}), wanted, bool)
     assert ((await store.take()).tree, (repo / "large").read_bytes()) == (first, large)
+
+
+async def test_a_rewind_that_lacks_a_content_changes_nothing(repo, open_store):
+    (repo / "new").write_text("new\n")
+    store = open_store(repo)
+    present = await files_of(store, (await store.take()).tree, {})
+    with pytest.raises(GitFailed, match="lost a file"):
+        await rewind(repo, store, present, {"file": (0o100644, "1" * 40)}, bool)
+    assert (repo / "new").exists()
+
+
+async def test_a_prune_needs_no_snapshot_before_it_and_outlives_a_killed_one(repo, open_store, tmp_path):
+    (repo / "new").write_text("new\n")
+    tree = (await open_store(repo).take()).tree
+    [folder] = (tmp_path / "home/snapshots").iterdir()
+    for name in ("packed-refs.lock", "gc.pid.lock"):
+        (folder / name).touch()
+    await (store := open_store(repo)).prune(set())
+    assert ((await store.take()).tree, await store.text(tree, "new")) == (tree, "new\n")

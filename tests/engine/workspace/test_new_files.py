@@ -2,6 +2,7 @@
 
 import random
 import shutil
+import subprocess
 from contextlib import suppress
 
 import pytest
@@ -16,7 +17,7 @@ FOLDERS = ["", "a/", "a/b/", "a/b/c/", "d/", "d/e*/", "build/", "build/x/"]
 def change(folder, chance):
     place = folder / chance.choice(FOLDERS)
     file = place / chance.choice(["one", "two", "three.log", "b"])
-    kind = chance.randrange(12)
+    kind = chance.randrange(14)
     with suppress(OSError):
         if kind < 6:
             place.mkdir(parents=True, exist_ok=True)
@@ -36,12 +37,44 @@ def change(folder, chance):
             file.symlink_to(folder / "d")
         elif kind == 10 and place != folder and place.resolve() == place and place.is_dir():
             git(place, "init", "-q")
+        elif kind == 12:
+            file.unlink()
+            file.mkdir()
+            (file / "inner").touch()
+
+
+@pytest.fixture(autouse=True)
+def no_settling(monkeypatch):
+    """Each git call takes longer than a tick of the file system's clock, so no stamp needs to settle."""
+    monkeypatch.setattr("goalgate.engine.workspace.new_files.SETTLED_NS", 0)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["rm file link; mkdir file link; echo >link/w", "echo >file/wanted"],
+        ["git init -q tool; git init -q vendor/dep", "echo >vendor/wanted; echo >tool/wanted"],
+        ["rm old/deep/one", "mkdir old/deep/sub; touch $(seq 210)", "echo >old/deep/sub/wanted"],
+        ["echo >old/deep/wanted", "mv old moved; ln -s moved old", "rm old; mv moved old"],
+        ["mkdir -p out/in; echo out >.gitignore; echo >out/in/wanted", "echo other >.gitignore"],
+    ],
+)
+async def test_it_sees_into_a_folder_however_that_came_to_be(tmp_path, monkeypatch, steps):
+    monkeypatch.setattr("goalgate.engine.workspace.snapshots.FEWEST_FOR_A_SPLIT_INDEX", 1)
+    root = make_repository(tmp_path.resolve() / "repo", file="x")
+    (home := Home(tmp_path.resolve() / "home", tmp_path)).prepare()
+    snapshots = Snapshots(root, home)
+    for step in ["mkdir -p old/deep; echo >old/deep/one; ln -s file link", *steps]:
+        subprocess.run(["sh", "-ec", step], cwd=root, check=True)
+        await snapshots.take()
+    held = await snapshots.entries((await snapshots.take()).tree)
+    wanted = {str(file.relative_to(root)) for file in root.rglob("wanted")}
+    assert wanted
+    assert wanted <= held.keys()
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2, 3, 8, 20, 22])
 async def test_it_finds_what_a_whole_listing_finds(tmp_path, monkeypatch, seed):
-    # Each git call takes longer than a tick of the file system's clock, so no stamp needs to settle.
-    monkeypatch.setattr("goalgate.engine.workspace.new_files.SETTLED_NS", 0)
     root = tmp_path.resolve() / "repo"
     (workspace := root / ("sub" * (seed % 2))).mkdir(parents=True)
     (workspace / "tracked").write_text("x")

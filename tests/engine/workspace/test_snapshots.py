@@ -179,3 +179,13 @@ def test_the_global_ignore_file_is_the_one_that_git_uses(own_rig):
     assert seen() == ["by-choice"]
     git(rig.workspace, "config", "core.excludesFile", str(rig.outside / "chosen"))
     assert seen() == ["by-default"]
+
+
+async def test_edits_that_keep_the_size_and_set_the_time_back(repo, tmp_path):
+    snapshots, seen = snapshots_of(repo, tmp_path / "home"), []
+    for content in (contents := ["aaa\n", "bbb\n", "ccc\n", "ddd\n"]):
+        (repo / "file").write_text(content)
+        os.utime(repo / "file", (10**9, 10**9))
+        git(repo, "add", "file")
+        seen.append(await snapshots.text((await snapshots.take()).tree, "file"))
+    assert seen == contents

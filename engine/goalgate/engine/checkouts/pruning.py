@@ -1,5 +1,6 @@
 """Free the snapshots and blobs of a checkout that no kept goal can reach."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -9,6 +10,7 @@ from goalgate.engine.state.checkpoints import KEPT_DAYS
 from goalgate.engine.state.goals import Attempt, Goal
 from goalgate.engine.state.session_record import SessionRecord
 from goalgate.engine.storage.store import Store
+from goalgate.engine.util.errors import GitFailed
 from goalgate.engine.workspace.ignored_files import IgnoredFiles
 from goalgate.protocol.errors import Refused
 
@@ -17,7 +19,7 @@ async def prune_if_due(
     checkout: Checkout, store: Store, now: float, running: Attempt, its_tree: str | None
 ) -> None:
     """`running` is taken as it is in memory, since it may change while the others are read."""
-    if not checkout.snapshots.is_due_for_pruning(now):
+    if not checkout.snapshots.claim_prune(now):
         return
     await store.writer.commit()
     sessions = await store.sessions(SessionRecord, checkout.folder)
@@ -35,7 +37,10 @@ async def prune_if_due(
     ]
     checkout.snapshots.blobs.keep_only({blob for one in kept for blob in _blobs(one, checkout) if blob})
     trees = [its_tree, *(tree for attempt in kept for tree in _trees(attempt))]
-    await checkout.snapshots.prune(set(filter(None, trees)))
+    try:
+        await checkout.snapshots.prune(set(filter(None, trees)))
+    except GitFailed as error:  # it only frees room, so the goal goes on
+        logging.getLogger(__name__).warning("the snapshots of %s were not pruned: %s", checkout.folder, error)
 
 
 def _trees(attempt: Attempt) -> Iterator[str | None]:

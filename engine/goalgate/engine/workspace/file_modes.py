@@ -6,6 +6,8 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
+from goalgate.engine.workspace.stamps import may_change_unseen
+
 _AS_GIT_HAS_THEM = (0o100644, 0o100755)
 _UNSURE_SECONDS = 2  # git compares whole seconds, so it may miss a chmod that soon follows a look
 
@@ -26,7 +28,7 @@ class FileModes:
         return dict(self._unusual)
 
     def look_at(self, paths: Iterable[str]) -> list[int | None]:
-        """Return the files' sizes, which the same look gives. A missing file has None."""
+        """Return the files' sizes, which the same look gives. One that is missing or unsure has None."""
         sizes: list[int | None] = []
         start, recently = f"{self._workspace}/", time.time() - _UNSURE_SECONDS
         for path in paths:
@@ -40,5 +42,8 @@ class FileModes:
                 self._unusual[path] = stat.S_IMODE(mode)
             if status.st_ctime > recently:
                 self._to_check.add(path)
+                if may_change_unseen(status, time.time_ns()):
+                    sizes.append(None)
+                    continue
             sizes.append(status.st_size)
         return sizes

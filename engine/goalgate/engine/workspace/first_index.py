@@ -5,46 +5,56 @@ on it is an entry like any other: a file whose status differs is read again.
 """
 
 import os
+import re
 import shutil
 import unicodedata
-from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from anyio.to_thread import run_sync
 
 from goalgate.engine.util.errors import GitFailed
 from goalgate.engine.util.waiting import together
+from goalgate.engine.workspace.file_modes import FileModes
 from goalgate.engine.workspace.git import Git
 from goalgate.engine.workspace.linked_objects import link_objects
 from goalgate.engine.workspace.repository import Repository
 
 # A file or a link, with no `assume-unchanged` or `skip-worktree` bit and no conflict.
 _PLAIN = ("H 100", "H 120")
-# These may change a file's bytes and keep its size. Line ends and `ident` always change the size.
-_CONVERTED = ":(exclude,attr:!filter !working-tree-encoding)"
+# The files with one of these attributes, which may change the bytes and keep the size. Line ends never do.
+_CONVERTED = ":(exclude,attr:!filter !ident !working-tree-encoding)"
 _PATH_START = len("H 100644 ") + 40 + len(" 0\t")
 
-SizesOnDisk = Callable[[Sequence[str]], list[int | None]]
 
+async def take_over_index(store: Git, repository: Repository, modes: FileModes) -> None:
+    """`store` is in the workspace, and names the index. If that cannot be made, every file will be read.
 
-async def take_over_index(store: Git, repository: Repository, sizes_on_disk: SizesOnDisk) -> None:
-    """`store` is in the workspace, and names the index. If that cannot be made, every file will be read."""
+    `modes` learns of each file that is taken over.
+    """
     if not (repository.index and repository.objects):
         return
     index = Path(store.environment["GIT_INDEX_FILE"])
     draft = index.with_name(f"{index.name}.draft")
     try:
+        if await _has_own_filter(store.cwd):
+            return
         await run_sync(_copy_with_time, repository.index, draft)
         if not await run_sync(link_objects, repository.objects, index.with_name("objects")):
             return
         git = Git(repository.root, store.environment).with_environment(GIT_INDEX_FILE=str(draft))
-        doubtful = await _doubtful(git, store.cwd, repository, sizes_on_disk)
+        doubtful = await _doubtful(git, store.cwd, repository, modes)
         await git.update_index("--force-remove", "--stdin", lines=doubtful)
         draft.replace(index)
     except (GitFailed, OSError):  # such as an index in two parts, or one with SHA-256 names
         pass
     finally:
         draft.unlink(missing_ok=True)
+
+
+async def _has_own_filter(workspace: Path) -> bool:
+    """It may have cleaned a file under attributes that are gone. One that LFS has cleaned differs in size."""
+    found = await Git.at(workspace).attempt("config", "--name-only", "--get-regexp", r"^filter\.")
+    return any(not name.startswith(b"filter.lfs.") for name in found.stdout.splitlines())
 
 
 def _copy_with_time(index: Path, draft: Path) -> None:
@@ -56,7 +66,7 @@ def _copy_with_time(index: Path, draft: Path) -> None:
     os.utime(draft, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
-async def _doubtful(git: Git, workspace: Path, repository: Repository, on_disk: SizesOnDisk) -> set[str]:
+async def _doubtful(git: Git, workspace: Path, repository: Repository, modes: FileModes) -> set[str]:
     """List the entries to drop, by their paths from the repository's root."""
     above = "".join(f"{part}/" for part in workspace.relative_to(repository.root).parts)
     listing, converted = await together(
@@ -66,7 +76,7 @@ async def _doubtful(git: Git, workspace: Path, repository: Repository, on_disk: 
     for line in os.fsdecode(listing).split("\0")[:-1]:
         whole = line[_PATH_START:]
         path = whole[len(above) :]
-        if line.startswith(_PLAIN) and whole.startswith(above) and _is_wanted(path, repository):
+        if line.startswith(_PLAIN) and whole.startswith(above) and _is_tracked_as_spelt(path, repository):
             paths.append(path)
             blobs.append(line[9:49])
         else:
@@ -74,12 +84,15 @@ async def _doubtful(git: Git, workspace: Path, repository: Repository, on_disk: 
     asked = "\n".join(blobs).encode()
     stored, actual = await together(
         git.output("cat-file", "--buffer", "--batch-check=%(objectsize)", stdin=asked),
-        run_sync(on_disk, paths),
+        run_sync(modes.look_at, paths),
     )
+    for blob in re.findall(r"(?m)^(\w+) missing$", stored.decode()) if b"missing" in stored else ():
+        # It may be a damaged file of the user's, which would keep git from storing a sound one.
+        Path(git.environment["GIT_DIR"], "objects", blob[:2], blob[2:]).unlink(missing_ok=True)
     sizes = zip(paths, stored.decode().splitlines(), actual, strict=True)
     return doubtful | {above + path for path, in_store, size in sizes if in_store != str(size)}
 
 
-def _is_wanted(path: str, repository: Repository) -> bool:
+def _is_tracked_as_spelt(path: str, repository: Repository) -> bool:
     """On macOS the user's git may spell an accent otherwise than the disk does."""
     return path in repository.tracked and (path.isascii() or unicodedata.is_normalized("NFD", path))

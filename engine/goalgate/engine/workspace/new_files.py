@@ -1,8 +1,12 @@
-"""Find the files that a large index lacks, without reading the folders that have not changed."""
+"""Find the files that a large index lacks, without reading the folders that have not changed.
+
+Every folder that git does not ignore is watched, even an empty one. One is read again unless it has the stamp
+with which it was last read.
+"""
 
 import os
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,84 +21,104 @@ _MOST_NAMED = 200  # git matches each name against each path, so a whole listing
 class NewFiles:
     """Folders are named with their last slash, and the workspace by an empty text."""
 
-    def __init__(
-        self, workspace: Path, root: Path, indexed: set[str], now: Callable[[], int] = time.time_ns
-    ) -> None:
+    def __init__(self, workspace: Path, root: Path, indexed: set[str], skipped: tuple[str, ...]) -> None:
+        """No path that starts with one of `skipped` is looked at."""
         self._start = f"{workspace}/"
+        self._users_git = Git.at(workspace)
+        self._skipped = skipped
         self._rules_above = [
             f"{above}/.gitignore" for above in workspace.parents if above.is_relative_to(root)
         ]
-        self._now = now
-        self._folders = {""}  # that hold a file of the index, or once did
-        self._others: set[str] = set()  # that hold none, and are not ignored
-        self._stamps: dict[str, Stamp] = {}  # of folders and ignore rules, before the last stored listing
-        self._pending: tuple[dict[str, Stamp], set[str]] = {}, set()
+        self._folders = {""}
+        self._read: dict[str, Stamp] = {}  # of the folders whose files are all in the index, or ignored
+        self._rules: dict[
+            str, Stamp | None
+        ] = {}  # of the ignore files by then. None is a stamp not yet settled
+        self._pending = self._read, self._rules
         self.indexed = indexed
-        self._add_folders(indexed)
+        for folder in set(map(_folder_of, indexed)):
+            while folder not in self._folders:
+                self._folders.add(folder)
+                folder = _folder_of(folder[:-1])
 
     async def find(self, git: Git, excludes: Sequence[str]) -> set[str]:
         """As `git ls-files --others` would. It gives the same again until `note_stored` is called."""
-
-        async def listed(among: set[str] | None, *options: str) -> set[str]:
-            if among is not None and not among:
-                return set()
-            may_name = among and len(among) <= _MOST_NAMED and not any(map(self._is_nested, among))
-            names = [f":(literal){path}" for path in among or () if may_name]
-            return await git.paths("ls-files", "--others", *options, *excludes, "--", *names)
-
-        stamps, entries = await run_sync(self._look)
-        found = await listed(entries, "--directory")
-        others = {path for path in found if path.endswith("/")}
-        others |= {path for path in self._others - self._folders if os.path.lexists(self._start + path)}
-        self._pending = stamps, others
-        return (found - others) | await listed(others)
+        settled, files = time.time_ns() - SETTLED_NS, set[str]()
+        rules = await run_sync(self._rules_of, self._folders, settled)
+        known = self._read if rules == self._rules and all(rules.values()) else {}
+        read, waiting = dict[str, Stamp](), set(self._folders)
+        while waiting:
+            entries = await run_sync(self._read_changed, waiting, known, read, settled)
+            files |= {path for path in entries if not path.endswith("/")}
+            if waiting := await self._unignored(entries - files):
+                self._folders |= waiting
+                rules |= await run_sync(self._rules_of, waiting, settled)
+        self._pending = read, rules
+        if not files:
+            return set()
+        may_name = len(files) <= _MOST_NAMED and not any(map(self._is_nested, files))
+        names = [f":(literal){path}" for path in files if may_name]
+        return await git.paths("ls-files", "--others", *excludes, "--", *names)
 
     def note_stored(self, present: set[str], gone: set[str]) -> None:
         """The index has been brought up to date with all that was found."""
-        self._stamps, self._others = self._pending
+        self._read, self._rules = self._pending
         self.indexed -= gone
         self.indexed |= present
-        self._add_folders(present)
+        for path in gone:  # it may come back with no trace in its folder, if one above was moved
+            self._read.pop(_folder_of(path), None)
 
-    def _add_folders(self, paths: Iterable[str]) -> None:
-        for folder in {path[: path.rfind("/") + 1] for path in paths}:
-            while folder not in self._folders:
-                self._folders.add(folder)
-                folder = folder[: folder.rfind("/", 0, -1) + 1]
+    def _rules_of(self, folders: Iterable[str], settled: int) -> dict[str, Stamp | None]:
+        files = [*self._rules_above, *(f"{self._start}{folder}.gitignore" for folder in folders)]
+        stamps = ((file, _stamp(file)) for file in files if os.access(file, os.F_OK))
+        return {file: stamp if stamp and stamp[3] < settled else None for file, stamp in stamps}
 
-    def _look(self) -> tuple[dict[str, Stamp], set[str] | None]:
-        """Return the settled stamps, and the entries of changed folders. None stands for everything."""
-        settled, stamps = self._now() - SETTLED_NS, {}
-        folders = {self._start + folder: folder for folder in self._folders}
-        rules = [*self._rules_above, *(f"{folder}.gitignore" for folder in folders)]
-        for path in (*folders, *rules):
-            with suppress(OSError):
-                stamps[path] = stamp_of(os.lstat(path))
-        kept = {path: stamp for path, stamp in stamps.items() if stamp[3] < settled}
-        changed = {path for path, _ in stamps.items() ^ self._stamps.items()}
-        if not self._stamps or not changed <= folders.keys():
-            return kept, None
+    def _read_changed(
+        self, folders: Iterable[str], known: dict[str, Stamp], read: dict[str, Stamp], settled: int
+    ) -> set[str]:
+        """Return the files that the index lacks and the folders that are not watched. Fill in `read`."""
         entries: set[str] = set()
-        for path in changed & stamps.keys():
+        for folder in folders:
+            if not (stamp := _stamp(path := self._start + folder)):
+                continue
             with suppress(OSError):
-                entries.update(self._unknown_entries(path, folders[path]))
-            if len(entries) > _MOST_NAMED:
-                return kept, None
-        return kept, entries
+                if known.get(folder) != stamp:
+                    if os.path.realpath(path) != path.rstrip("/"):  # git refuses a path beyond a link
+                        continue
+                    entries |= self._unknown_entries(folder)
+                if stamp[3] < settled:
+                    read[folder] = stamp
+        return entries
 
-    def _unknown_entries(self, path: str, folder: str) -> list[str]:
-        if os.path.realpath(path) != path.rstrip("/"):  # git refuses a path that lies beyond a link
-            return []
-        return [
-            folder + entry.name
-            for entry in list(os.scandir(path))
-            if entry.name != ".git" and not self._is_known(folder + entry.name, entry)
-        ]
+    def _unknown_entries(self, folder: str) -> set[str]:
+        with os.scandir(self._start + folder) as scan:
+            paths = {
+                f"{folder}{entry.name}/" if entry.is_dir(follow_symlinks=False) else folder + entry.name
+                for entry in scan
+                if entry.name != ".git"
+            }
+        return {path for path in paths - self.indexed - self._folders if not path.startswith(self._skipped)}
 
-    def _is_known(self, path: str, entry: os.DirEntry[str]) -> bool:
-        return f"{path}/" in self._folders if entry.is_dir(follow_symlinks=False) else path in self.indexed
+    async def _unignored(self, folders: set[str]) -> set[str]:
+        """The user's git has the same rules. If it fails, they are all watched, which only costs time."""
+        if not folders:
+            return set()
+        asked = b"\0".join(os.fsencode(f"./{folder[:-1]}") for folder in folders)
+        options = ("-c", "core.ignoreCase=false", "check-ignore", "--no-index", "-z", "--stdin")
+        ignored = os.fsdecode((await self._users_git.attempt(*options, stdin=asked)).stdout).split("\0")
+        return folders - {f"{path[2:]}/" for path in ignored}
 
     def _is_nested(self, path: str) -> bool:
         """git lists nothing for a name in a nested repository."""
-        folders = [path, *Path(path).parents[:-1]]
-        return any(os.path.lexists(f"{self._start}{folder}/.git") for folder in folders)
+        return any(os.path.lexists(f"{self._start}{folder}/.git") for folder in Path(path).parents[:-1])
+
+
+def _folder_of(path: str) -> str:
+    return path[: path.rfind("/") + 1]
+
+
+def _stamp(path: str) -> Stamp | None:
+    try:
+        return stamp_of(os.lstat(path))
+    except OSError:
+        return None

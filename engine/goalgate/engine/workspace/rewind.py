@@ -36,6 +36,8 @@ async def rewind(
         path for path in present.keys() | wanted if present.get(path) != wanted.get(path) and among(path)
     )
 
+    await snapshots.require_blobs([wanted[path][1] for path in differing if path in wanted])
+
     def restore(contents: dict[str, Content]) -> None:
         for path, content in contents.items():
             restore_file(workspace, path, wanted[path][0], content, path in present, done)

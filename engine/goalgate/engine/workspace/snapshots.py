@@ -8,7 +8,9 @@ import functools
 import os
 import re
 import shutil
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
@@ -25,6 +27,7 @@ from goalgate.engine.workspace.linked_objects import follow_packs
 from goalgate.engine.workspace.new_files import NewFiles
 from goalgate.engine.workspace.repository import Repository, RepositoryReader
 from goalgate.engine.workspace.spelling import may_have_other_spellings, spelling_check
+from goalgate.engine.workspace.stamps import may_change_unseen
 from goalgate.engine.workspace.trees import EMPTY_TREE, LARGEST_IN_MEMORY, Trees
 
 _EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
@@ -38,6 +41,7 @@ _STORE_FILES = {
     "config": "[core]\nrepositoryformatversion = 0\ncompression = 1\nfsync = none\n"
     f"bigFileThreshold = {LARGEST_IN_MEMORY}\n"
     f"excludesFile = {os.devnull}\n"  # the user's comes with the repository's excludes
+    "[splitIndex]\nsharedIndexExpire = never\n"  # git would remove the part that another index needs
     "[repack]\nwriteBitmaps = false\n",  # with them, a prune would copy the linked packs
     # Bytes go in as they are, and the workspace's attributes cannot hide a change from the diff.
     "info/attributes": "* -text -filter -ident -working-tree-encoding !diff\n",
@@ -60,11 +64,12 @@ class Snapshots(Trees):
         self._reader = RepositoryReader(workspace)
         self._in_use = anyio.Lock()
         self._index = self._folder / "index"
-        self._permissions = FileModes(workspace)
+        self._modes = FileModes(workspace)
         self.blobs = BlobStore(self._folder / "vault")
         self._last: tuple[Repository, str] | None = None
         self._new_files: NewFiles | None = None  # only a large index gains from it
         self._tracked_but_hidden: set[str] = set()  # ignore rules keep these out of the listing of new files
+        self._unsure: set[str] = set()  # files that the next snapshot reads again, whatever git thinks
 
     async def take(self) -> Snapshot:
         """Raises GitFailed: a snapshot that failed must never read as unchanged."""
@@ -75,21 +80,25 @@ class Snapshots(Trees):
             repository, head = await self._reader.read(self.skipped())
             git = self._open_index(repository, create=last is None)
             if len(repository.tracked) >= FEWEST_TO_TAKE_OVER and not self._index.exists():
-                await take_over_index(git, repository, self._permissions.look_at)
-                self._permissions.has_seen_all = True  # the other files are about to be found as new
+                await take_over_index(git, repository, self._modes)
+                self._modes.has_seen_all = True  # the other files are about to be found as new
             is_known = last is not None and last[0] is repository
             changed = await self._changed_paths(git, repository) if is_known else set()
             if not is_known or any(path.endswith(".gitignore") for path in changed):
                 await self._follow_ignore_rules(git, repository)
                 changed = await self._changed_paths(git, repository)
                 last = None
-            changed |= await self._respelt(git, changed)
+            changed |= await self._respelt(git, changed) | self._unsure
             if self._tracked_but_hidden:
                 changed |= await anyio.to_thread.run_sync(self._files_among, self._tracked_but_hidden)
-            self._permissions.note(changed)
+            self._modes.note(changed)
             present = await anyio.to_thread.run_sync(self._files_among, changed) if changed else set()
             gone = changed - present
+            began = time.time_ns()
             tree = last[1] if last and not changed else await self._write_tree(git, repository, present, gone)
+            self._unsure = (
+                await anyio.to_thread.run_sync(self._unsure_among, present, began) if present else set()
+            )
             if self._new_files:
                 self._new_files.note_stored(present, gone)
             self._last = repository, tree
@@ -108,10 +117,10 @@ class Snapshots(Trees):
     async def permissions(self) -> dict[str, int]:
         """Of the last snapshot's files that are neither 644 nor 755."""
         async with self._in_use:
-            if not self._permissions.has_seen_all and self._last:
-                self._permissions.note(await self.entries(self._last[1]))
-                self._permissions.has_seen_all = True
-            return await anyio.to_thread.run_sync(self._permissions.read)
+            if not self._modes.has_seen_all and self._last:
+                self._modes.note(await self.entries(self._last[1]))
+                self._modes.has_seen_all = True
+            return await anyio.to_thread.run_sync(self._modes.read)
 
     async def ignored(self) -> list[str]:
         """The files and folders that the last snapshot left out."""
@@ -133,8 +142,8 @@ class Snapshots(Trees):
             git = self._open_index(repository, create=False)
             return path not in await git.paths(*listing, "--", f":(literal){path}")
 
-    def is_due_for_pruning(self, now: float) -> bool:
-        """At most once a day. Asking counts as pruning."""
+    def claim_prune(self, now: float) -> bool:
+        """Say whether one is due, which it is at most once a day."""
         stamp = self._folder / "pruned"
         last = stamp.stat().st_mtime if stamp.exists() else None
         if self._folder.exists() and (last is None or now - last >= 86_400):
@@ -146,7 +155,11 @@ class Snapshots(Trees):
         """Drop all but these trees, and what the workspace holds now."""
         async with self._in_use:
             shutil.rmtree(kept := self._folder / "refs/kept", ignore_errors=True)
-            (self._folder / "packed-refs").unlink(missing_ok=True)
+            for left in (
+                self._folder / "packed-refs",
+                *self._folder.glob("*.lock"),
+            ):  # by a git that was killed
+                left.unlink(missing_ok=True)
             kept.mkdir()
             found = await self._store.output(
                 "cat-file", "--batch-check", stdin="\n".join([EMPTY_TREE, *trees]).encode()
@@ -158,9 +171,12 @@ class Snapshots(Trees):
             self._last = None
             for index in self._folder.glob("outside-*"):  # git keeps what only one index names
                 index.unlink()
-            await self._store.with_environment(GIT_INDEX_FILE=str(self._index)).output(
-                "gc", "--quiet", "--prune=now"
-            )
+            git = self._open_index(repository, create=True)
+            in_use = os.fsdecode(await git.output("rev-parse", "--shared-index-path")).strip()
+            for part in self._folder.glob("sharedindex.*"):
+                if part.name != os.path.basename(in_use):
+                    part.unlink()
+            await git.output("gc", "--quiet", "--prune=now")
 
     def _open_index(self, repository: Repository, create: bool) -> Git:
         index = self._index = self._folder / f"{self._index_name}-{short_digest(repository.root)}"
@@ -179,11 +195,17 @@ class Snapshots(Trees):
         return self._store.with_environment(GIT_WORK_TREE=str(repository.root), GIT_INDEX_FILE=str(index))
 
     def _excludes(self, repository: Repository) -> list[str]:
-        options = ["--exclude-standard", *repository.excludes]
-        if self._home.state.is_relative_to(self._workspace):
-            options.append(f"--exclude=/{_literal(str(self._home.state.relative_to(repository.root)))}/")
         above = "".join(f"{part}/" for part in self._workspace.relative_to(repository.root).parts)
-        return options + [f"--exclude=/{_literal(above + start)}*" for start in self.skipped()]
+        own = [f"--exclude=/{_literal(above + start)}*" for start in self.skipped()]
+        if self._home.state.is_relative_to(self._workspace):
+            own.append(f"--exclude=/{_literal(str(self._home.state.relative_to(repository.root)))}/")
+        return ["--exclude-standard", *repository.excludes, *own]
+
+    def _left_out(self) -> tuple[str, ...]:
+        """What the paths start with that no rule of the user's need ignore."""
+        state = self._home.state
+        home = [f"{state.relative_to(self._workspace)}/"] if state.is_relative_to(self._workspace) else []
+        return (*self.skipped(), *home)
 
     async def _respelt(self, git: Git, changed: set[str]) -> set[str]:
         """Return the entries that differ from a changed path only in case, which git finds unchanged."""
@@ -222,13 +244,15 @@ class Snapshots(Trees):
         await git.update_index("--force-remove", "--stdin", lines=ignored - repository.tracked)
         indexed -= ignored - repository.tracked
         is_large = len(repository.tracked) >= FEWEST_FOR_A_SPLIT_INDEX
-        self._new_files = NewFiles(self._workspace, repository.root, indexed) if is_large else None
+        self._new_files = (
+            NewFiles(self._workspace, repository.root, indexed, self._left_out()) if is_large else None
+        )
         if unlisted := repository.tracked - indexed:
             unlisted -= await git.paths("ls-files", "--others", *self._excludes(repository))
         self._tracked_but_hidden = unlisted | (ignored & repository.tracked)
 
     async def _write_tree(self, git: Git, repository: Repository, present: set[str], gone: set[str]) -> str:
-        await git.update_index("--force-remove", "--stdin", lines=gone)
+        await git.update_index("--force-remove", "--stdin", lines=gone | self._unsure)
         if len(present) >= _FEWEST_FOR_A_PACK:
             git = git.with_environment(GIT_CONFIG_PARAMETERS="'core.bigFileThreshold=1'")
         elif len(repository.tracked) >= FEWEST_FOR_A_SPLIT_INDEX:
@@ -242,6 +266,14 @@ class Snapshots(Trees):
             return tree
         subtree = f"{tree}:{self._workspace.relative_to(repository.root)}"
         return (await git.output("rev-parse", subtree)).decode().strip()
+
+    def _unsure_among(self, paths: set[str], since_ns: int) -> set[str]:
+        unsure = set()
+        for path in paths:
+            with suppress(OSError):
+                if may_change_unseen(os.lstat(f"{self._workspace}/{path}"), since_ns):
+                    unsure.add(path)
+        return unsure
 
     def _files_among(self, paths: set[str]) -> set[str]:
         """As git sees them: files and links, but none that lies beyond a link."""

@@ -9,3 +9,9 @@ Stamp = tuple[int, int, int, int]  # no program can set a file's ctime back
 
 def stamp_of(status: os.stat_result) -> Stamp:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def may_change_unseen(status: os.stat_result, since_ns: int) -> bool:
+    """git compares whole seconds, and is wary only of a new mtime. So it can miss a second `cp -p`."""
+    changed = status.st_ctime_ns
+    return changed > since_ns - SETTLED_NS and status.st_mtime_ns // 10**9 < changed // 10**9

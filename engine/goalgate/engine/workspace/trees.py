@@ -1,4 +1,4 @@
-"""Read the trees in a private git store."""
+"""Read, compare and combine the trees in a private git store."""
 
 import hashlib
 import io
@@ -6,7 +6,7 @@ import os
 import re
 import subprocess
 import tempfile
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
@@ -82,13 +82,13 @@ class Trees:
 
     async def in_batches(self, blobs: Mapping[str, str]) -> AsyncIterator[dict[str, Content]]:
         """Yield the contents by the same keys, with little in memory at a time. A large one is streamed."""
-        sizes, batch, room = await self._sizes(blobs.values()), list[str](), LARGEST_IN_MEMORY
+        sizes, batch, room = await self.require_blobs(blobs.values()), list[str](), LARGEST_IN_MEMORY
 
         async def loaded() -> dict[str, Content]:
             return dict(zip(batch, await self.contents([blobs[key] for key in batch]), strict=True))
 
         for key, blob in blobs.items():
-            if (size := sizes.get(blob, 0)) > LARGEST_IN_MEMORY:
+            if (size := sizes[blob]) > LARGEST_IN_MEMORY:
                 yield {key: partial(self._write_blob, blob)}
                 continue
             if size > room:
@@ -98,6 +98,13 @@ class Trees:
             room -= size
         if batch:
             yield await loaded()
+
+    async def require_blobs(self, blobs: Collection[str]) -> dict[str, int]:
+        """Return their sizes. Raises GitFailed if one is gone."""
+        sizes = await self._sizes(blobs)
+        if not sizes.keys() >= set(blobs):
+            raise GitFailed(f"{self._folder} has lost a file's content")
+        return sizes
 
     async def _sizes(self, blobs: Iterable[str]) -> dict[str, int]:
         asked = "\n".join(set(blobs)).encode()
