@@ -129,7 +129,17 @@ class AcpClient(Client):
 
     def updates(self, kind=None, start=0):
         all_ = [f["params"]["update"] for f in self.frames[start:] if f.get("method") == "session/update"]
-        return [update for update in all_ if kind in (None, update["sessionUpdate"])]
+        # On a busy machine any work may be slow enough to show.
+        steady = [update for update in all_ if not update.get("toolCallId", "").startswith("progress-")]
+        return [update for update in steady if kind in (None, update["sessionUpdate"])]
+
+    def progress(self):
+        """The last status of the slow work with each title."""
+        calls = {}
+        for update in (frame["params"]["update"] for frame in self.sent("session/update")):
+            if update.get("toolCallId", "").startswith("progress-"):
+                calls[update["toolCallId"]] = calls.get(update["toolCallId"], {}) | update
+        return {call["title"]: call["status"] for call in calls.values()}
 
     def said(self, start=0, kind="agent_message_chunk"):
         return "".join(update["content"]["text"] for update in self.updates(kind, start))

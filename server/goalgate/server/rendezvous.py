@@ -11,6 +11,7 @@ from goalgate.protocol.errors import Refused
 # From the server it is the last word, followed by the client's exit code as one digit.
 END = b"\x04"
 LOST_ELECTION = 3
+PROGRESS_NOTIFICATION = "goalgate/progress"  # only for our own terminals, which ask for it as they connect
 
 
 def socket_path(home: Home) -> Path:

@@ -1,12 +1,14 @@
 """Make room in the model's window by summarising the older messages."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 from goalgate.engine.agent.transcript import Transcript
 from goalgate.engine.models.client import Model
 from goalgate.engine.models.errors import ModelFailed, MustPause, Overflow
 from goalgate.engine.models.messages import Message, Request, estimated_tokens
+from goalgate.engine.util.progress import ShowProgress
 from goalgate.engine.util.text import BYTES_PER_TOKEN, cut_middle, fenced, without_thinking
 from goalgate.protocol.units import counted
 
@@ -38,6 +40,7 @@ class Compactor:
     restatement: Callable[[], str] = str  # of what the store knows better than any summary
     keeps_goal_images: Callable[[], bool] = bool
     asked: list[str] = field(default_factory=list)  # the focus of each `/compact` that awaits a running turn
+    showing_progress: ShowProgress = nullcontext
 
     def is_due(self, messages: Sequence[Message], undercount: float = 1) -> bool:
         """`undercount` is how many tokens the provider counts for one that we estimate."""
@@ -71,7 +74,8 @@ class Compactor:
             kept.insert(0, request)
         if all(message.source == "summary" for message in older):
             return None
-        summary = await self._summarise(older, focus)
+        with self.showing_progress("Compacting the conversation"):
+            summary = await self._summarise(older, focus)
         opening = "\n\n".join(filter(None, [_PREFACE, fenced(summary), self.restatement()]))
         before = estimated_tokens(transcript.messages)
         images = [

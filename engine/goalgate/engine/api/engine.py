@@ -24,6 +24,7 @@ from goalgate.engine.sessions.shared import SharedParts, open_shared_parts
 from goalgate.engine.state.clients import Client
 from goalgate.engine.storage.store import Stored
 from goalgate.engine.util.clock import Clock
+from goalgate.engine.util.progress import Progress
 from goalgate.engine.util.redaction import note_secrets
 from goalgate.protocol import methods as m
 from goalgate.protocol.errors import Refused
@@ -77,6 +78,19 @@ class Engine:
         """Act on a request, and wait for its result."""
         outcome = await self.start(client, method, params)
         return await outcome() if callable(outcome) else outcome
+
+    def cancel_start(self, client: Client, session_id: str | None = None) -> None:
+        """Cancel a start that holds up the client's later requests, if it is for that session."""
+        self._requests.slow.cancel_start(client, session_id)
+
+    def slow_work_of(self, client: Client) -> list[Progress]:
+        """List what it has asked for, and what runs in the sessions that it has open."""
+
+        def is_its_own(work: Progress) -> bool:
+            session = self._sessions.in_memory(work.session_id or "")
+            return work.asker is client or bool(session and client in session.clients.all)
+
+        return [work for work in self.progress.running if work.is_slow and is_its_own(work)]
 
     async def session(self, session_id: str) -> SessionHandle:
         return SessionHandle(await self._sessions.find(session_id))

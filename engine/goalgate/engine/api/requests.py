@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from goalgate.engine.api.slow_requests import Asked, SlowRequests
 from goalgate.engine.commands.cron import CronCommands, list_jobs_after
 from goalgate.engine.commands.methods import named_workspace, serve_method
 from goalgate.engine.commands.queue import GoalsCommands
@@ -76,6 +77,7 @@ class Requests:
         self._scheduler = scheduler
         self._shared = shared
         self._writer = shared.store.writer
+        self.slow = SlowRequests(shared.progress)
 
     async def start(self, client: Client, method: str, params: Mapping[str, Any]) -> Result | Finish:
         self._shared.checkouts.private_files.note_home(client.environment)
@@ -104,9 +106,9 @@ class Requests:
                     self._goals(client, None, named_workspace(client, request)).watch, request.after
                 )
             case m.WorkspaceChanges():
-                return partial(
-                    self._goals(client, None, named_workspace(client, request)).changes, request.goal_name
-                )
+                folder = named_workspace(client, request)
+                changes = partial(self._goals(client, None, folder).changes, request.goal_name)
+                return self.slow.finish(Asked(client, request, folder), changes)
             case _:
                 return await self._serve_method(client, request)
 
@@ -124,7 +126,8 @@ class Requests:
 
     async def _serve_method(self, client: Client, request: m.Method) -> Result | Finish:
         """An answer waits only for the writes that it speaks of, so an idle session's comes at once."""
-        result = await serve_method(request, client, self._sessions, self._shared)
+        asked = Asked(client, request, client.cwd, getattr(request, "session_id", None))
+        result = await self.slow.start(asked, serve_method(request, client, self._sessions, self._shared))
         if callable(result):
             return result
         session = self._sessions.in_memory(request.session_id) if isinstance(request, m.InSession) else None
@@ -161,11 +164,13 @@ class Requests:
         self, client: Client, place: m.InWorkspace, command: Command
     ) -> Result | Finish:
         await self._admit(client, command)
-        answer = await self._serve_anywhere(client, None, partial(named_workspace, client, place), command)
+        asked = Asked(client, command, client.cwd / (place.cwd or ""))
+        folder = partial(named_workspace, client, place)
+        answer = await self.slow.start(asked, self._serve_anywhere(client, None, folder, command))
         mark = 0 if command.only_shows else None
 
         async def finish() -> Result:
-            reply = await answer() if callable(answer) else answer
+            reply = await self.slow.finish(asked, answer)() if callable(answer) else answer
             reply.text += await self._writer.try_to_commit(mark)
             return reply.to_json()
 
@@ -177,6 +182,8 @@ class Requests:
         if isinstance(command, c.Stop) and not session.inbox.running and self._queue.stop_runs(session):
             session.stop()
             return "The queue is stopped. /goals run carries on."
+        if isinstance(command, c.Stop) and self.slow.stop(client, session.id) and not session.has_work:
+            return "Stopped."
         if command.needs_session:
             return await serve_in_session(session, client, command)
         answer = await self._serve_anywhere(client, session, lambda: session.record.workspace, command)
@@ -198,42 +205,51 @@ class Requests:
     ) -> Result | Finish:
         await self._admit(client, what)
         session = await self._sessions.use(session_id, client)
+        asked = Asked(client, what, session.record.workspace, session.id)
+        acting = self._act(session, client, what, images, context)
+        answer = await (acting if isinstance(what, _BRAKES) else self.slow.start(asked, acting))
+        if _is_for_the_goal(what):
+            session.turns.attach(as_attachment(context), images)
+        session.changed()
+        if callable(answer):
+            finish = partial(self._reply_at_end, session, self.slow.finish(asked, answer), asked)
+            return AwaitedTurn(finish, session, answer) if isinstance(answer, TurnRequest) else finish
+        reply, mark = _reply(session, answer), session.journal.last_mark if _only_shows(what) else None
+        return await self._unless_delayed(partial(self._once_stored, reply, mark), mark)
+
+    async def _act(
+        self, session: Session, client: Client, what: Command | str, images: tuple[Image, ...], context: str
+    ) -> Answer:
         if not isinstance(what, _BRAKES):
             await session.inspector.check_if_stale()
         is_blocked = session.goal.state and session.goal.state.status == "blocked"
         what = what.text if isinstance(what, c.Steer) and is_blocked else what  # it is the answer
         with session.adoption.serving(what, client):
             if isinstance(what, str) and session.messages.would_steer(client):
-                answer: Answer = session.messages.steer(what, context, images)
+                answer = session.messages.steer(what, context, images)
                 session.journal.notice(str(answer))  # clients show no answer to a message, only its events
-            elif isinstance(what, c.Steer) and session.goal.unfinished:
-                answer = session.messages.steer(what.text, context, images)
-            elif isinstance(what, str):
-                answer = session.messages.send(client, what, context, images)
-            else:
-                answer = await self._serve_in(session, client, what)
-        if _is_for_the_goal(what):
-            session.turns.attach(as_attachment(context), images)
-        session.changed()
-        if callable(answer):
-            finish = partial(self._reply_at_end, session, answer, _only_shows(what))
-            return AwaitedTurn(finish, session, answer) if isinstance(answer, TurnRequest) else finish
-        reply, mark = _reply(session, answer), session.journal.last_mark if _only_shows(what) else None
-        return await self._unless_delayed(partial(self._once_stored, reply, mark), mark)
+                return answer
+            if isinstance(what, c.Steer) and session.goal.unfinished:
+                return session.messages.steer(what.text, context, images)
+            if isinstance(what, str):
+                return session.messages.send(client, what, context, images)
+            return await self._serve_in(session, client, what)
 
     async def _reply_at_end(
-        self, session: Session, answer: Callable[[], Awaitable[str | Moved]], only_shows: bool
+        self, session: Session, answer: Callable[[], Awaitable[str | Moved]], asked: Asked
     ) -> Result:
         try:
             was_done = session.goal.state and not session.goal.unfinished
             said = await answer()
             if was_done:
-                await session.inspector.check_if_stale()
+                await self.slow.look_again(asked, session.inspector.check_if_stale())
             reply = _reply(session, said)
         except Exception:
             await self._writer.try_to_commit(session.journal.last_mark)  # its events come before its error
             raise
-        return await self._once_stored(reply, session.journal.last_mark if only_shows else None)
+        return await self._once_stored(
+            reply, session.journal.last_mark if _only_shows(asked.request) else None
+        )
 
     async def _once_stored(self, reply: Result, mark: int | None) -> Result:
         return {**reply, "text": reply["text"] + await self._writer.try_to_commit(mark)}
@@ -243,7 +259,7 @@ class Requests:
         return finish if await self._writer.is_delayed(mark) else await finish()
 
 
-def _only_shows(what: Command | str) -> bool:
+def _only_shows(what: object) -> bool:
     return isinstance(what, Command) and what.only_shows
 
 

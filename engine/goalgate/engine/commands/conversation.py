@@ -59,12 +59,12 @@ async def set_effort(session: Session, client: Client, command: c.SetEffort) -> 
 @handles(c.Handoff)
 async def handoff(session: Session, client: Client, command: c.Handoff) -> Answer:
     name = session.models.endpoint("worker", command.model).name
-    return _at_turn_boundary(
-        session,
-        client,
-        partial(session.handoff.hand_off, name),
-        f"The handoff to {name} follows when this turn ends.",
-    )
+
+    async def work() -> str:
+        with session.showing_progress(f"Handing off to {name}"):
+            return await session.handoff.hand_off(name)
+
+    return _at_turn_boundary(session, client, work, f"The handoff to {name} follows when this turn ends.")
 
 
 @handles(c.Compact)

@@ -219,9 +219,9 @@ async def clear(session: Session, client: Client, command: c.GoalClear) -> Answe
 @handles(c.GoalDraft)
 async def draft(session: Session, client: Client, command: c.GoalDraft) -> Answer:
     async def propose() -> str:
-        proposal = session.goal.current.draft.proposal = await draft_goal(
-            command.text.strip(), session.agents.consultant("worker")
-        )
+        with session.showing_progress("Drafting the goal"):
+            proposal = await draft_goal(command.text.strip(), session.agents.consultant("worker"))
+        session.goal.current.draft.proposal = proposal
         session.journal.save()
         return draft_offer(proposal)
 

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import anyio
+
 from goalgate.engine.checkouts.hidden_files import files_in, place_hidden_files
 from goalgate.engine.commands.goals import resume
 from goalgate.engine.commands.picking import NO_GOAL, require_unfinished
@@ -82,8 +84,9 @@ async def end_exam(session: Session, adopts: bool) -> str:
     place_hidden_files(store, session.record.workspace)
     blobs = session.checkout.snapshots.blobs
     attempt.users_files |= {path: blobs.put((store / path).read_bytes()) for path in paths}
-    if any(tamper.by_user for tamper in await session.guard.inspect()):
-        await session.guard.accept()
+    with anyio.CancelScope(shield=True):  # its files are in the workspace now, so it must become a gate
+        if any(tamper.by_user for tamper in await session.guard.inspect()):
+            await session.guard.accept()
     session.goal.apply(signals.HiddenGateRemoved(exam.command))
     session.goal.apply(signals.GatesAdded((exam.spec(),)))
     return (

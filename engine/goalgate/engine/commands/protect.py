@@ -5,6 +5,7 @@ import os
 import re
 from pathlib import Path
 
+import anyio
 from anyio.to_thread import run_sync
 
 from goalgate.engine.commands.picking import pick, require_unfinished
@@ -62,12 +63,13 @@ async def remove(session: Session, client: Client, command: c.ProtectRemove) -> 
 @handles(c.ProtectRestore)
 async def restore(session: Session, client: Client, command: c.ProtectRestore) -> Answer:
     require_unfinished(session)
-    restored = await session.guard.restore(lambda path: True, for_user=True)
-    if restored:
-        session.worker.tell(
-            f"The user has restored these protected files: {headline(', '.join(restored), 1000)}"
-        )
-    await _review(session)
+    await session.checkout.snapshots.take()  # the slow part comes first, while it can still be cancelled
+    with anyio.CancelScope(shield=True):
+        if restored := await session.guard.restore(lambda path: True, for_user=True):
+            session.worker.tell(
+                f"The user has restored these protected files: {headline(', '.join(restored), 1000)}"
+            )
+        await _review(session)
     if not restored:
         return "No protected file differs."
     return (

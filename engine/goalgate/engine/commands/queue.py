@@ -34,9 +34,9 @@ from goalgate.engine.queue.starting import discard, start_at_once
 from goalgate.engine.sessions.session import Session
 from goalgate.engine.state.clients import Client
 from goalgate.engine.state.goals import Goal
-from goalgate.engine.util.progress import Progress
 from goalgate.engine.util.redaction import redacted
 from goalgate.engine.util.text import cut_middle
+from goalgate.engine.util.waiting import is_cancelled
 from goalgate.protocol import commands as c
 from goalgate.protocol.describe import some_names
 from goalgate.protocol.errors import Refused
@@ -322,16 +322,9 @@ class GoalsCommands:
         assert one.entry is not None
         if command.commit and command.commit != (one.state and one.state.commit):
             raise Refused(f"{one.name} has other work by now, so nothing was landed.")
-        progress = Progress(
-            self.checkout.folder, f"Landing {one.name}", (scope := anyio.CancelScope()).cancel
-        )
         try:
-            with scope, self._shared.progress.show(progress):
-                lander = Lander(
-                    self._entries, self.checkout, self.client.environment, self._say, command.setup
-                )
-                return await self._about(one.entry, [await lander.land(one, command.force)])
-            raise NotLanded("It was cancelled from an editor.")
+            lander = Lander(self._entries, self.checkout, self.client.environment, self._say, command.setup)
+            return await self._about(one.entry, [await lander.land(one, command.force)])
         except NotLanded as refusal:
             culprit = refusal.culprit.goal_name if refusal.culprit else None
             offer = f"`goals rework {culprit}` hands that back to the worker." if culprit else ""
@@ -358,7 +351,9 @@ class GoalsCommands:
         require_reworkable(self._entries, named)
         said = await self._free(whole, others, handed_back=Listed(entry, named.goal))
         heading = f"{whole.name} is queued again, on the tip of your branch. `goals run` starts it."
-        return await self._about_now(await self._in_worktree(whole.name), [heading, *said])
+        with anyio.CancelScope(shield=True):
+            renewed = await self._in_worktree(whole.name)
+        return await self._about_now(renewed, [heading, *said])
 
     async def _free(self, whole: Listed, going: list[Listed], handed_back: Listed | None = None) -> list[str]:
         entries, environment, said = self._entries, self.client.environment, []
@@ -387,7 +382,11 @@ class GoalsCommands:
         return one
 
     async def _about(self, entry: Entry, lines: list[str]) -> GoalsAnswer:
-        goal = await listing.public(self._entries, await listing.whole_goal(self._entries, entry))
+        """It tells of what has been done, so a cancel must not take its place."""
+        with anyio.CancelScope(shield=True):
+            goal = await listing.public(self._entries, await listing.whole_goal(self._entries, entry))
+        if is_cancelled():  # whoever cancelled it may no longer await the answer
+            self._say(f"It was too late to cancel. {lines[0]}")
         return GoalsAnswer(text="\n".join(filter(None, lines)), goals=(goal,))
 
     async def _about_now(self, one: Listed, lines: list[str]) -> GoalsAnswer:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from functools import partial
 
+import anyio
+
 from goalgate.engine.checkouts.rewind_checks import moved_head, rewind_obstacle
 from goalgate.engine.checkouts.scope import Scope
 from goalgate.engine.commands.table import Answer, handles
@@ -15,6 +17,7 @@ from goalgate.engine.state.current_goal import CurrentGoal
 from goalgate.engine.state.goals import Goal, StoredCheckpoint
 from goalgate.engine.state.session_record import LastRewind
 from goalgate.engine.util.text import well_formed
+from goalgate.engine.util.waiting import is_cancelled
 from goalgate.protocol import commands as c
 from goalgate.protocol.describe import checkpoint_line, headline
 from goalgate.protocol.errors import Refused
@@ -47,6 +50,8 @@ async def rewind(session: Session, client: Client, command: c.GoalRewind) -> Ans
     _require_free(session)
     await _require_safe(session, planned)
 
+    question = await _question(session, planned) if client.confirm else ""
+
     def begin() -> TurnRequest:
         _require_free(session)
         if session.inbox.running or (session.goal.is_going and session.clients.allows_autonomy):
@@ -57,7 +62,7 @@ async def rewind(session: Session, client: Client, command: c.GoalRewind) -> Ans
         return begin()
 
     async def once_confirmed() -> str:
-        is_wanted = await confirm(session.id, await _question(session, planned), "Rewind")
+        is_wanted = await confirm(session.id, question, "Rewind")
         return await begin()() if is_wanted else "Nothing was rewound."
 
     return once_confirmed
@@ -102,6 +107,15 @@ async def _question(session: Session, planned: _Rewind) -> str:
 
 
 async def _carry_out(session: Session, planned: _Rewind) -> str:
+    with session.showing_progress("Rewinding"), anyio.CancelScope() as cancellable:
+        said = await _rewind_files(session, planned, cancellable)
+    if is_cancelled():  # whoever cancelled it may no longer await the answer
+        session.journal.notice(f"It was too late to cancel. {said.splitlines()[0]}")
+    return said
+
+
+async def _rewind_files(session: Session, planned: _Rewind, cancellable: anyio.CancelScope) -> str:
+    """From its first change on it is shielded, so the goal, the files and the worker never disagree."""
     number, scope = planned.target.number, planned.scope
     await _require_safe(session, planned)  # the dialog may have been open for long
     jobs = [job for job in session.jobs.running if not job.service]  # they would write into the rewound tree
@@ -111,6 +125,7 @@ async def _carry_out(session: Session, planned: _Rewind) -> str:
 
     def before_any_change(undo: StoredCheckpoint) -> None:
         """A kill in the middle must find the goal no longer done, and the way back stored."""
+        cancellable.shield = True
         session.record.last_rewind = LastRewind(goal_id=scope.attempt.state.id, undo=undo.number)
         session.goal.apply(Rewound(number))
         session.journal.save()

@@ -2,6 +2,7 @@
 
 import secrets
 import shutil
+from collections.abc import Callable
 
 import anyio
 
@@ -24,6 +25,26 @@ from goalgate.protocol.methods import WorkspaceVerify
 async def run_verify(
     request: WorkspaceVerify, client: Client, checkout: Checkout, shared: SharedParts
 ) -> Result:
+    with (
+        anyio.CancelScope() as scope,
+        shared.progress.show(Progress(checkout.folder, "Verifying", scope.cancel)) as show,
+    ):
+
+        def report(doing: str) -> None:
+            show(doing)
+            client.deliver("", NoticeEvent(text=doing, time=shared.runtime.clock.now()).to_json())
+
+        return await _verify(request, client, checkout, shared, report)
+    raise Refused("It was cancelled from an editor.")
+
+
+async def _verify(
+    request: WorkspaceVerify,
+    client: Client,
+    checkout: Checkout,
+    shared: SharedParts,
+    report: Callable[[str], None],
+) -> Result:
     from goalgate.engine.proof.verify import Verifier, find_base  # the grammars would slow the server's start
 
     top, environment = await repository_root(checkout.folder), client.environment
@@ -45,21 +66,11 @@ async def run_verify(
         request.hidden_gates, request.hidden_files, checkout.folder, store, slowest
     )
     throwaways = shared.throwaways(checkout, top, environment, settings, request.setup or file.setup or "")
-    clock = shared.runtime.clock
-    with (
-        anyio.CancelScope() as scope,
-        shared.progress.show(Progress(checkout.folder, "Verifying", scope.cancel)) as show,
-    ):
-
-        def report(doing: str) -> None:
-            show(doing)
-            client.deliver("", NoticeEvent(text=doing, time=clock.now()).to_json())
-
-        try:
-            if files:
-                keep_hidden_files(files, store)
-            verifier = Verifier(throwaways, clock, report, gates, hidden, request.mutate or file.mutate)
-            return (await verifier.verify(base, request.accept)).to_json()
-        finally:
-            shutil.rmtree(store, ignore_errors=True)
-    raise Refused("It was cancelled from an editor.")
+    try:
+        if files:
+            keep_hidden_files(files, store)
+        mutate = request.mutate or file.mutate
+        verifier = Verifier(throwaways, shared.runtime.clock, report, gates, hidden, mutate)
+        return (await verifier.verify(base, request.accept)).to_json()
+    finally:
+        shutil.rmtree(store, ignore_errors=True)

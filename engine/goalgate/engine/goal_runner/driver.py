@@ -1,6 +1,7 @@
 """Takes one step of a goal: it carries out each effect of the machine, and feeds the outcome back."""
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 from goalgate.engine.agent.tools.goal import NEEDS_USER
@@ -19,6 +20,7 @@ from goalgate.engine.goal_runner.verdicts import Verdicts
 from goalgate.engine.goal_runner.waits import GoalWaits
 from goalgate.engine.models.errors import Outage
 from goalgate.engine.state.journal import Journal
+from goalgate.engine.util.progress import ShowProgress
 from goalgate.engine.util.runtime import Runtime
 from goalgate.protocol.describe import goal_outcome, headline
 
@@ -60,6 +62,7 @@ class GoalDriver:
     _journal: Journal
     _runtime: Runtime
     _message_waits: Callable[[], bool]
+    _showing_stage: ShowProgress
 
     async def step(self, user_reply: str, finish_prompt: Callable[[str], str]) -> str:
         """Take one turn, with its gates and verdict. `finish_prompt` adds notes and jobs' results."""
@@ -75,7 +78,8 @@ class GoalDriver:
                     await self._proofs.after_a_pause()
                 await self._tries.begin_step()
                 while step.work:
-                    await self._carry_out(step, step.work)
+                    with self._stage(step.work):
+                        await self._carry_out(step, step.work)
         except Outage as outage:
             self._goal.apply(self._waits.after_outage(outage), goal.id)
         except Exception as error:
@@ -142,6 +146,10 @@ class GoalDriver:
         if (goal := self._goal.state) and goal.message_waits != self._message_waits():
             self._goal.apply(s.MessageWaits(not goal.message_waits), step.goal.id)
         step.work = self._goal.apply(outcome, step.goal.id)
+
+    def _stage(self, work: s.Work) -> AbstractContextManager[object]:
+        has_events = isinstance(work, s.TakeTurn | s.RunGate)
+        return nullcontext() if has_events else self._showing_stage(_DOING[type(work)].capitalize())
 
     def _report(self, step: _Step, work: s.Work) -> None:
         doing = work.gate.command if isinstance(work, s.RunGate) else _DOING[type(work)]

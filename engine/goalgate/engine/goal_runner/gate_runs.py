@@ -40,8 +40,9 @@ class GateRuns:
 
     @contextmanager
     def showing_progress(self, title: str) -> Iterator[Callable[[str], None]]:
+        work = Progress(self._checkout.folder, title, self._stop, session_id=self._journal.session_id)
         try:
-            with self._progress.show(Progress(self._checkout.folder, title, self._stop)) as report:
+            with self._progress.show(work) as report:
                 yield report
         finally:
             self._checkout.gate_results.settle(self._checkout.folder, None)  # if the round was cut short

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from subprocess import PIPE, CompletedProcess, Popen
 
 import anyio
+import psutil
 from anyio.lowlevel import RunVar, checkpoint_if_cancelled
 from anyio.to_thread import run_sync
 
@@ -29,7 +30,8 @@ async def run_program(
             await slot.aclose()
             await anyio.sleep_forever()
         finally:
-            process.kill()
+            if process.returncode is None:
+                _kill_with_children(process)
 
     own_thread = anyio.CapacityLimiter(1)  # and none of the few that all sessions share
     async with AsyncExitStack() as slot:
@@ -42,6 +44,17 @@ async def run_program(
             beside.cancel_scope.cancel()
     await checkpoint_if_cancelled()
     return CompletedProcess(command, process.returncode, output, errors)
+
+
+def _kill_with_children(process: Popen[bytes]) -> None:
+    """A child, such as a filter of git's, would hold the pipes open, and the cancel would wait for it."""
+    children: list[psutil.Process] = []
+    with suppress(psutil.Error):
+        children = psutil.Process(process.pid).children(recursive=True)
+    process.kill()
+    for child in children:
+        with suppress(psutil.Error):
+            child.kill()
 
 
 def _slots() -> anyio.Semaphore:

@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import anyio
+
 from goalgate.engine.checkouts.checkout import Checkout
 from goalgate.engine.checkouts.commits import is_within, tree_with_files, uncommitted
 from goalgate.engine.checkouts.goal_names import BRANCH_PREFIX, attempt_name, choose_name, names_in_use
@@ -103,9 +105,10 @@ async def add_entry(entries: Entries, asked: Request) -> tuple[Entry, str]:
         if files := asked.goal.proof.hidden_files:
             keep_hidden_files(files, shared.home.hidden / entry.id)
         said = await _settle_changes(entry, git, head, command.include_changes)
-        if len(models) > 1:
-            return await _add_attempts(entries, entry, models, git), said
-        await entries.store(entry)
+        with anyio.CancelScope(shield=True):  # once it is in the queue, it must not read as cancelled
+            if len(models) > 1:
+                return await _add_attempts(entries, entry, models, git), said
+            await entries.store(entry)
     return entry, said
 
 

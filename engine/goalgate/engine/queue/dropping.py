@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+import anyio
+
 from goalgate.engine.checkouts.leftovers import keep_leftovers
 from goalgate.engine.checkouts.users_git import UsersGit
 from goalgate.engine.goal_runner.branch import gate_outputs
@@ -24,32 +26,43 @@ from goalgate.protocol.report import Report
 
 async def drop(entries: Entries, one: Listed, environment: Mapping[str, str]) -> list[str]:
     """Return where its work is kept. The caller holds the entry's claim."""
-    entry, home, said = one.entry, entries.shared.home, []
+    entry, said = one.entry, []
     assert entry is not None
     if not entry.source.is_dir():
         raise Refused(f"{entry.source} is gone, so no ref can keep the goal's work. It is in {entry.top}.")
-    git = UsersGit.of(entry.source, environment)
+    git, report, unlanded = UsersGit.of(entry.source, environment), None, None
     if not entry.dropped:
         await _stop_its_work(entries, entry)
         report = await _report(entries, one)
         if entries.shared.groups.is_open(entry.goal_id) and entry.has_worktree:
             with suppress(GitFailed):  # git has pruned the commit, and the worktree has the same files
                 await publish_work(entries, entry)
-        work = await commit_present_work(one, git, home, with_outputs=True) or entry.start
-        ref = await _keep(git, entry, work) if work and await _is_unlanded(one, git, work) else None
-        if entry.has_worktree and entry.start and entry.top.is_dir():
-            aside = home.kept / entry.top.parent.name
-            if kept := await keep_leftovers(git.within(entry.top), entry.source, entry.start, aside):
-                said.append(well_formed(f"What no commit can hold is kept in {aside}: {some_names(kept)}"))
-        entry.dropped, entry.has_worktree = Dropped(ref=ref, report=report), False
-        if (group := entries.group(entry)) and group.chosen == entry.id and not entry.is_landed:
-            group.chosen, group.choice = None, ""
-            entries.shared.groups.save(group)
-        await entries.store(entry)
-    if not any(other.branch == entry.branch and not other.dropped for other in entries.of(entry.project)):
-        await remove_worktree(entries, entry, git)
-    if ref := entry.dropped.ref:
+        work = await commit_present_work(one, git, entries.shared.home, with_outputs=True) or entry.start
+        unlanded = work if work and await _is_unlanded(one, git, work) else None
+    with anyio.CancelScope(shield=True):  # a cancel must not leave some files moved, and nobody told where
+        if not entry.dropped:
+            said = await _keep_its_work(entries, entry, git, unlanded, report)
+        if not any(other.branch == entry.branch and not other.dropped for other in entries.of(entry.project)):
+            await remove_worktree(entries, entry, git)
+    if ref := entry.dropped and entry.dropped.ref:
         said.insert(0, f"Its work is kept as {ref}. `git switch -c NEW-BRANCH {ref}` brings it back.")
+    return said
+
+
+async def _keep_its_work(
+    entries: Entries, entry: Entry, git: UsersGit, unlanded: str | None, report: Report | None
+) -> list[str]:
+    """Store the entry as dropped, and return where the files are that no commit holds."""
+    ref, said = await _keep(git, entry, unlanded) if unlanded else None, []
+    if entry.has_worktree and entry.start and entry.top.is_dir():
+        aside = entries.shared.home.kept / entry.top.parent.name
+        if kept := await keep_leftovers(git.within(entry.top), entry.source, entry.start, aside):
+            said.append(well_formed(f"What no commit can hold is kept in {aside}: {some_names(kept)}"))
+    entry.dropped, entry.has_worktree = Dropped(ref=ref, report=report), False
+    if (group := entries.group(entry)) and group.chosen == entry.id and not entry.is_landed:
+        group.chosen, group.choice = None, ""
+        entries.shared.groups.save(group)
+    await entries.store(entry)
     return said
 
 

@@ -3,6 +3,8 @@
 import secrets
 from collections.abc import Mapping
 
+import anyio
+
 from goalgate.engine.checkouts.merging import Change, with_included
 from goalgate.engine.goal.state import GateState, GoalState, MetricState, with_gates
 from goalgate.engine.queue.adding import present_ref, users_repository, worktree_for
@@ -66,14 +68,17 @@ async def rework(entries: Entries, one: Listed, environment: Mapping[str, str]) 
         base=tip,
         start=await with_included(git, tip, Change(old.base, old.start, work)),
     )
-    await git.output(
-        "update-ref", new.start_ref, await git.commit(f"{work}^{{tree}}", [work, str(new.start)], "Queued")
-    )
-    said = await drop(entries, one, environment)
-    for child in (child for child in entries.of(old.project) if child.after in (old.id, old.goal_id)):
-        child.after = new.id
-        entries.save(child)
-    await entries.store(new)
+    with anyio.CancelScope(shield=True):  # a cancel must not leave it dropped, and not queued again
+        await git.output(
+            "update-ref",
+            new.start_ref,
+            await git.commit(f"{work}^{{tree}}", [work, str(new.start)], "Queued"),
+        )
+        said = await drop(entries, one, environment)
+        for child in (child for child in entries.of(old.project) if child.after in (old.id, old.goal_id)):
+            child.after = new.id
+            entries.save(child)
+        await entries.store(new)
     return said
 
 

@@ -1,6 +1,8 @@
 """Builds the parts of a session, and gives each what it needs. No other place wires them together."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import partial
 
 from goalgate.engine.agent.approvals import Approvals
 from goalgate.engine.agent.worker import Worker
@@ -31,6 +33,7 @@ from goalgate.engine.state.goals import Attempt, Goal
 from goalgate.engine.state.journal import Journal
 from goalgate.engine.state.session_record import SessionRecord
 from goalgate.engine.state.session_settings import Environment, SessionSettings
+from goalgate.engine.util.progress import Kind, Progress
 from goalgate.engine.workers.agent_factory import AgentFactory
 from goalgate.engine.workers.delegation import Delegation
 from goalgate.engine.workers.handoff import Handoff
@@ -53,6 +56,7 @@ class SessionParts:
     ) -> None:
         self.record = record
         self.shared = shared
+        self._stop = stop
         self.checkout = shared.checkouts.at(record.workspace)
         self.clients = ConnectedClients(shared.runtime.clock)
         self.journal = Journal(record, last_seq, self.clients, shared.store, shared.runtime.clock)
@@ -66,6 +70,11 @@ class SessionParts:
         self._build_goal_runner(stop, changed, message_waits)
         self.reviews = Reviews(record, self.journal, self.models, self.tools, self.worker, shared.runtime)
         self.heartbeat = Heartbeat(record, self.journal, self.tools.shell, shared.runtime, changed)
+
+    def showing_progress(self, title: str, kind: Kind = "command") -> AbstractContextManager[object]:
+        """For what the inbox is serving. To cancel it stops the session."""
+        work = Progress(self.checkout.folder, title, self._stop, kind=kind, session_id=self.record.id)
+        return self.shared.progress.show(work)
 
     def _build_tools(self) -> None:
         record, journal, current, checkout = self.record, self.journal, self.goal.current, self.checkout
@@ -98,7 +107,7 @@ class SessionParts:
             self.settings, shared.connections, journal, usage, shared.spending, account, runtime.clock
         )
         self.agents = AgentFactory(
-            models, tools, self.goal.current, jobs, journal, runtime, shared.link_agent
+            models, tools, self.goal.current, jobs, journal, runtime, shared.link_agent, self.showing_progress
         )
         self.worker = Worker(
             journal, self.record.conversation, self.agents.worker, self.agents.system_message
@@ -163,6 +172,7 @@ class SessionParts:
             journal,
             shared.runtime,
             message_waits,
+            partial(self.showing_progress, kind="stage"),
         )
 
     def _show_doubts(self) -> None:

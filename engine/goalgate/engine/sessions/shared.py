@@ -45,7 +45,7 @@ class SharedParts:
     link_agent: LinkAgent
     groups: AttemptGroups
     folders: FolderWatch
-    progress: ProgressTracker = field(default_factory=ProgressTracker)
+    progress: ProgressTracker
     editors: Editors = field(default_factory=Editors)
     goal_versions: Versions = field(default_factory=Versions)  # of all goals, queued or begun
 
@@ -81,5 +81,6 @@ async def open_shared_parts(home: Home, clock: Clock, link_agent: LinkAgent) -> 
                 link_agent,
                 await AttemptGroups.load(store),
                 FolderWatch(runtime.tasks),
+                ProgressTracker(runtime),
             )
             runtime.tasks.cancel_scope.cancel()

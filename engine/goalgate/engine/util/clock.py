@@ -10,6 +10,7 @@ import anyio
 
 _LONGEST_BLIND_SLEEP = 60.0
 _TIMER_IS_ABSOLUTE = 1
+_NOTICEABLE_SECONDS = 1.0
 
 
 class Clock:
@@ -26,6 +27,10 @@ class Clock:
                 await _wall_clock_timer(moment)
             else:
                 await self.sleep(min(left, _LONGEST_BLIND_SLEEP))
+
+    def until_noticeable(self) -> anyio.CancelScope:
+        """Cancel the block once a person would wonder at the wait. That is real time, whatever `now` says."""
+        return anyio.move_on_after(_NOTICEABLE_SECONDS)
 
     @asynccontextmanager
     async def move_on_after(self, seconds: float | None) -> AsyncIterator[anyio.CancelScope]:

@@ -1,6 +1,7 @@
 """Sleeping until something changes, so that nothing has to poll."""
 
 import logging
+import math
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -68,6 +69,11 @@ class Activity:
                 await changed.wait()
             if not changed.is_set():
                 return
+
+
+def is_cancelled() -> bool:
+    """Say whether this task's next wait will be cancelled, unless it is shielded."""
+    return anyio.current_effective_deadline() == -math.inf
 
 
 async def together(one: Coroutine[Any, Any, One], other: Coroutine[Any, Any, Other]) -> tuple[One, Other]:

@@ -20,6 +20,7 @@ from goalgate.engine.models.messages import Message
 from goalgate.engine.models.probe import probe
 from goalgate.engine.state.current_goal import CurrentGoal
 from goalgate.engine.state.journal import Journal
+from goalgate.engine.util.progress import ShowProgress
 from goalgate.engine.util.runtime import Runtime
 from goalgate.engine.workers.model_factory import ModelFactory
 from goalgate.engine.workers.tool_factory import ToolFactory
@@ -40,6 +41,7 @@ class AgentFactory:
     _journal: Journal
     _runtime: Runtime
     _link_agent: LinkAgent
+    _showing_progress: ShowProgress
     compactions_asked: list[str] = field(default_factory=list)
     _process: AgentProcess | None = None
     _mounts: object = None  # of that process's sandbox, which are fixed once it runs
@@ -87,7 +89,11 @@ class AgentFactory:
     def compactor(self, endpoint: Endpoint, for_goal: bool = True) -> Compactor:
         model = self._models.model(endpoint, "compaction", for_goal)
         return Compactor(
-            model, self._restatement, lambda: bool(self._current.unfinished), self.compactions_asked
+            model,
+            self._restatement,
+            lambda: bool(self._current.unfinished),
+            self.compactions_asked,
+            self._showing_progress,
         )
 
     async def system_message(self, endpoint: Endpoint | AgentCommand | None = None) -> Message:

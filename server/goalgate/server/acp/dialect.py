@@ -20,6 +20,7 @@ from goalgate.protocol import methods as m
 from goalgate.protocol.errors import (
     INVALID_PARAMS,
     METHOD_NOT_FOUND,
+    REQUEST_CANCELLED,
     Refused,
     explain_invalid,
 )
@@ -33,7 +34,7 @@ from goalgate.server.acp.editor import Editor
 from goalgate.server.acp.permissions import confirm
 from goalgate.server.acp.thread import Thread
 from goalgate.server.rpc.connection import Connection
-from goalgate.server.rpc.dialect import Message, RpcDialect
+from goalgate.server.rpc.dialect import Message, RpcDialect, is_stop
 
 _WELCOME = schema.InitializeResponse(
     protocol_version=PROTOCOL_VERSION,
@@ -116,6 +117,16 @@ class AcpDialect(RpcDialect):
             self._subscribed.add(outcome["sessionId"])
         return outcome
 
+    def make_way_for_stop(self, method: str, params: Message) -> None:
+        match params.get("prompt"):
+            case [{"text": text}]:
+                stops = is_stop(text)
+            case _:
+                stops = method == "session/cancel"
+        if stops and (thread := self._threads.get(str(params.get("sessionId")))):
+            self.engine.cancel_start(self.client, thread.session.id)
+        super().make_way_for_stop(method.removeprefix("_"), params)
+
     def answer(self, request: Message, outcome: Result | Refused) -> None:
         super().answer(request, self._auth.in_acp_terms(outcome) if isinstance(outcome, Refused) else outcome)
 
@@ -123,6 +134,9 @@ class AcpDialect(RpcDialect):
         if "method" not in message and message.keys() & {"result", "error"}:
             self._channel.put(message)
             return
+        await self.in_order(message, partial(self._begin, message), self._tasks)
+
+    async def _begin(self, message: Message) -> None:
         self._auth.take_stored_keys()  # not every editor connects again after the set-up
         if message.get("method") == "session/prompt":
             await self._prompt(message)
@@ -139,7 +153,9 @@ class AcpDialect(RpcDialect):
             params = read_prompt(request.prompt, thread.editor.workspace)
             await thread.prompt(params, partial(self.answer, message))
         except Exception as error:
-            self.answer(message, self.engine.runtime.as_refusal(error))
+            refusal = self.engine.runtime.as_refusal(error)
+            cancelled = schema.PromptResponse(stop_reason="cancelled")
+            self.answer(message, dump(cancelled) if refusal.code == REQUEST_CANCELLED else refusal)
 
     async def _serve(self, request: BaseModel) -> BaseModel:
         match request:

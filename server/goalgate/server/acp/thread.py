@@ -14,6 +14,7 @@ from acp import schema
 from anyio.abc import TaskGroup
 
 from goalgate.engine.api import Client, Engine, Finish, Result, SessionHandle
+from goalgate.engine.util.progress import Progress
 from goalgate.protocol import commands as c
 from goalgate.protocol import methods as m
 from goalgate.protocol.describe import goal_outcome
@@ -25,6 +26,7 @@ from goalgate.server.acp.air import GoalPublisher
 from goalgate.server.acp.channel import dump
 from goalgate.server.acp.editor import Editor
 from goalgate.server.acp.permissions import ask_approval
+from goalgate.server.acp.progress import ProgressCalls
 from goalgate.server.acp.stepped_run import SteppedRun, needs_steps
 from goalgate.server.acp.updates import Updates
 
@@ -48,6 +50,7 @@ class Thread:
         self._client = client
         self._tasks = tasks
         self._updates = Updates(editor)
+        self._progress = ProgressCalls(editor)
         self._open: Respond | None = None
         self._sent: deque[str] = deque(maxlen=100)  # the latest texts that this editor has shown by itself
         self._requests: set[anyio.CancelScope] = set()  # of prompts, until the engine has answered
@@ -60,6 +63,7 @@ class Thread:
         self._early: list[dict[str, Any]] | None = []  # events that came before the client knew the session
         self._offered = self._choices()
         session.watchers.append(self._review)
+        engine.progress.watchers.append(self._show_progress)
 
     @property
     def is_listening(self) -> bool:
@@ -90,6 +94,7 @@ class Thread:
         if cancels and self._open:
             self.cancel(stops_goal=not self.session.is_anothers(self._client))
         self.session.watchers.remove(self._review)
+        self._engine.progress.watchers.remove(self._show_progress)
         self._asking.cancel()
         self._end("cancelled")
 
@@ -168,6 +173,16 @@ class Thread:
         """AIR takes this outside a prompt too."""
         if self.publisher:
             self.publisher.publish(self.session)
+
+    def _show_progress(self) -> None:
+        is_shown = self.is_listening and self._early is None
+        slow = self._engine.slow_work_of(self._client) if is_shown else []
+        self._progress.show(filter(self._has_no_events, slow))
+
+    def _has_no_events(self, work: Progress) -> bool:
+        if work.kind == "work":  # such as making a worktree, which comes before its session
+            return not work.session_id and work.workspace == self.session.workspace
+        return work.session_id == self.session.id
 
     def _stop_run(self) -> None:
         for run in self._runs.values():
@@ -285,6 +300,7 @@ class Thread:
         self._end("end_turn")
 
     def _end(self, reason: Literal["end_turn", "cancelled"]) -> None:
+        self._progress.show(())
         if self._open:
             response = schema.PromptResponse(stop_reason="cancelled" if self._is_cancelled else reason)
             self._open(self._failure if self._failure and not self._is_cancelled else dump(response))

@@ -27,8 +27,9 @@ from goalgate.server.chat.display import THOUGHT_MARGIN, Display
 from goalgate.server.chat.link import AsyncLink
 from goalgate.server.chat.prompt import make_prompt, status_line
 from goalgate.server.client.connect import connect
-from goalgate.server.client.link import Link, ServerLost
+from goalgate.server.client.link import Link, ServerLost, ShownWork
 from goalgate.server.terminal.printable import printable
+from goalgate.server.terminal.progress_line import link_with_progress
 
 _REPLAYED_EVENTS = 200
 _SHORT_ANSWERS = {
@@ -61,7 +62,7 @@ _KEYS = (
 def run_chat(home: Home, resume: str | None, mode: str | None) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise Refused("chat needs a terminal. In a script, use `goalgate run` or `goalgate rpc`.")
-    with Link(connect(home, "rpc")) as link:
+    with link_with_progress(home) as link:
         state = _find_session(link, resume)
         if mode:
             link.call(c.SetMode.method(), sessionId=state.session_id, mode=mode)
@@ -94,15 +95,16 @@ class _Chat:
         self._prompt = make_prompt(home.chat_history, self._interrupt)
         self._early: list[dict[str, Any]] | None = []  # events that come while the history loads
         self._stale = Signal()
+        self._slow_work = ""
 
     async def run(self) -> int:
         stream = await SocketStream.from_socket(
-            connect(self._home, "rpc", interactive=True, environment=os.environ)
+            connect(self._home, "rpc", interactive=True, environment=os.environ, shows_progress=True)
         )
         self._link, code = AsyncLink(stream), 0
         try:
             async with stream, anyio.create_task_group() as self._tasks:
-                self._tasks.start_soon(self._link.listen, self._on_events)
+                self._tasks.start_soon(self._link.listen, self._on_events, self._on_progress)
                 self._display.line(f"Goalgate in {self._state.cwd}. {_KEYS}", "dim")
                 await self._open()
                 self._tasks.start_soon(self._keep_state_fresh)
@@ -190,6 +192,7 @@ class _Chat:
         return [
             ("dim", thought and f"{THOUGHT_MARGIN}{thought}\n"),
             ("", writing and f"{writing}\n"),
+            ("dim", f"  {self._slow_work}… (Ctrl-C stops)\n" if self._slow_work and not approval else ""),
             ("ansiyellow", question),
             ("bold", "> "),
         ]
@@ -223,7 +226,9 @@ class _Chat:
 
     def _interrupt(self) -> bool:
         is_waiting = self._state.goal is not None and self._state.goal.status == "waiting"
-        is_going = self._state.busy or (is_waiting and not self._prompt.default_buffer.text)
+        is_going = self._state.busy or bool(
+            (is_waiting or self._slow_work) and not self._prompt.default_buffer.text
+        )
         if is_going:
             self._tasks.start_soon(self._send, "/stop")
         return is_going
@@ -237,6 +242,10 @@ class _Chat:
         self._prompt.app.invalidate()
         if any(event["type"] not in ("delta", "thought") for event in events):
             self._stale.notify()
+
+    def _on_progress(self, running: list[ShownWork]) -> None:
+        self._slow_work = printable(headline(running[-1].doing or running[-1].title, 60)) if running else ""
+        self._prompt.app.invalidate()
 
     async def _keep_state_fresh(self) -> None:
         while True:

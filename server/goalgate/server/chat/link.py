@@ -11,7 +11,8 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 
 from goalgate.protocol.errors import Refused
 from goalgate.protocol.events import EVENTS_NOTIFICATION
-from goalgate.server.client.link import ServerLost
+from goalgate.server.client.link import ServerLost, ShownWork
+from goalgate.server.rendezvous import PROGRESS_NOTIFICATION
 
 _LARGEST_MESSAGE = 1 << 30
 
@@ -37,7 +38,11 @@ class AsyncLink:
             raise Refused(answer["error"]["message"])
         return dict(answer["result"])
 
-    async def listen(self, on_events: Callable[[list[dict[str, Any]]], None]) -> None:
+    async def listen(
+        self,
+        on_events: Callable[[list[dict[str, Any]]], None],
+        on_progress: Callable[[list[ShownWork]], None],
+    ) -> None:
         incoming = BufferedByteReceiveStream(self._stream)
         while True:
             try:
@@ -46,6 +51,8 @@ class AsyncLink:
                 raise ServerLost from None
             if message.get("method") == EVENTS_NOTIFICATION:
                 on_events(message["params"]["events"])
+            elif message.get("method") == PROGRESS_NOTIFICATION:
+                on_progress([ShownWork(*work) for work in message["params"]["running"]])
             elif waiting := self._waiting.pop(message.get("id"), None):
                 waiting[1].update(message)
                 waiting[0].set()

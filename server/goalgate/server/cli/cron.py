@@ -11,9 +11,10 @@ from goalgate.protocol import commands as c
 from goalgate.protocol.cron import CronReply
 from goalgate.server.cli.from_table import as_click
 from goalgate.server.cli.service import service_file
-from goalgate.server.client.connect import connect, greet
-from goalgate.server.client.link import Link
+from goalgate.server.client.connect import greet
+from goalgate.server.client.link import ShownWork
 from goalgate.server.terminal.printable import printable
+from goalgate.server.terminal.progress_line import ProgressLine, link_with_progress
 
 _NOT_KEPT_UP = "`goalgate server install` keeps one running, after a restart of the machine too."
 
@@ -40,7 +41,10 @@ def _serve(command: c.Command, home: Home) -> CronReply:
         if not (greeted := greet(home, {"dialect": "status"})):
             return _examine_unserved(home)
         greeted[0].close()
-    with Link(connect(home, "rpc")) as link:
+    with link_with_progress(home) as link, ProgressLine("Ctrl-C leaves it running").closing() as line:
+        if isinstance(command, c.CronRunNow):
+            link.on_progress = lambda running: None
+            line.show([ShownWork(f"Running {command.job}")])
         reply = CronReply.model_validate(link.call(command.method(), **command.to_json()))
     if isinstance(command, c.CronAdd) and not service_file(home).exists():
         reply.text += f"\nJobs run while the server does. {_NOT_KEPT_UP}"

@@ -32,9 +32,10 @@ from goalgate.protocol.types import McpServer, Role, Usage
 from goalgate.protocol.units import counted, format_size
 from goalgate.protocol.version import VERSION
 from goalgate.server.client.connect import connect, working_folder
-from goalgate.server.client.link import Link
+from goalgate.server.client.link import Link, ShownWork
 from goalgate.server.gateway.platforms import try_bot
 from goalgate.server.terminal.printable import printable
+from goalgate.server.terminal.progress_line import ProgressLine
 
 
 class _Untried(str):
@@ -85,7 +86,9 @@ def examine(home: Home, environment: Mapping[str, str]) -> int:
 
 def _report(name: str, check: Callable[[], str]) -> bool:
     try:
-        finding, passed = check(), True
+        with ProgressLine().closing() as line:
+            line.show([ShownWork("Checking", name)])
+            finding, passed = check(), True
     except (Refused, OSError) as error:
         finding, passed = str(error), False
     mark = click.style("ok  ", fg="green") if passed else click.style("FAIL", fg="red")

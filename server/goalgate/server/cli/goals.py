@@ -15,9 +15,8 @@ from goalgate.protocol.types import GoalsAnswer
 from goalgate.server.cli.from_table import as_click, validated
 from goalgate.server.cli.grouped_help import GroupedCommand
 from goalgate.server.cli.options import goal_options
-from goalgate.server.client.connect import connect
-from goalgate.server.client.link import Link
 from goalgate.server.terminal.printable import printable
+from goalgate.server.terminal.progress_line import link_with_progress
 from goalgate.server.terminal.queue import ask, show_notice, step_to_the_end
 
 _JSON_HELP = {c.GoalsList: 'Print {"goals": [...]}.', c.GoalsShow: "Print the goal as JSON."}
@@ -48,9 +47,14 @@ def add(goal: str | None, file: Path | None, as_json: bool, **terms: object) -> 
 
 def _serve(command: c.Command, as_json: bool) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with Link(connect(Home.from_environment(os.environ), "rpc")) as link:
+    with link_with_progress(Home.from_environment(os.environ)) as link:
         link.on_event = show_notice
-        answer = ask(link, command)
+        try:
+            answer = ask(link, command)
+        except KeyboardInterrupt:  # the server cancels it, or else finishes a change that has begun
+            link.on_progress(())
+            click.echo("Interrupted. `goalgate goals list` shows how things stand.", err=True)
+            raise
         if isinstance(command, c.GoalsRun) and answer.has_more:
             answer = step_to_the_end(link, answer.steps)
         _print(command, answer, as_json)

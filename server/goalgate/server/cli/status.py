@@ -13,10 +13,10 @@ from goalgate.protocol.describe import headline, heartbeat_line, job_line
 from goalgate.protocol.errors import Refused
 from goalgate.protocol.methods import SessionList
 from goalgate.protocol.types import State
-from goalgate.server.client.connect import connect
 from goalgate.server.client.link import Link
 from goalgate.server.rendezvous import socket_path
 from goalgate.server.terminal.printable import printable
+from goalgate.server.terminal.progress_line import link_with_progress
 
 
 @dataclass
@@ -31,7 +31,7 @@ def show_status(home: Home, target: str | None, as_json: bool) -> None:
     states: list[State] = []
     # To look starts no server, except after a crash: a new one ends the jobs that the dead one left.
     if socket_path(home).exists():
-        with Link(connect(home, "rpc")) as link:
+        with link_with_progress(home) as link:
             if target:
                 _stop(link, target.strip().lower())
             states = _states(link)

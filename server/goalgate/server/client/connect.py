@@ -24,6 +24,7 @@ def connect(
     can_answer: bool = True,
     environment: Mapping[str, str] = os.environ,
     drives_goals: bool = False,
+    shows_progress: bool = False,
 ) -> socket.socket:
     hello = {
         "dialect": dialect,
@@ -32,6 +33,7 @@ def connect(
         "interactive": interactive,
         "canAnswer": can_answer,
         "drivesGoals": drives_goals,
+        "showsProgress": shows_progress,
     }
     deadline = time.monotonic() + _PATIENCE
     starts = 0

@@ -3,11 +3,20 @@
 import itertools
 import json
 import socket
-from collections.abc import Callable, Collection
-from typing import Any, Self
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NamedTuple, Self
 
 from goalgate.protocol.errors import Refused
 from goalgate.protocol.events import EVENTS_NOTIFICATION
+from goalgate.server.rendezvous import PROGRESS_NOTIFICATION
+
+
+class ShownWork(NamedTuple):
+    title: str
+    doing: str = ""
+
+    def line(self) -> str:
+        return f"{self.title}: {self.doing}" if self.doing else self.title
 
 
 class ServerLost(Exception):
@@ -21,6 +30,7 @@ class Link:
         self._lines = connection.makefile("rb")
         self._ids = itertools.count(1)
         self.on_event: Callable[[dict[str, Any]], None] = lambda event: None
+        self.on_progress: Callable[[Sequence[ShownWork]], None] = lambda running: None
 
     def __enter__(self) -> Self:
         return self
@@ -45,6 +55,8 @@ class Link:
             if message.get("method") == EVENTS_NOTIFICATION:
                 for event in message["params"]["events"]:
                     self.on_event(event)
+            elif message.get("method") == PROGRESS_NOTIFICATION:
+                self.on_progress([ShownWork(*work) for work in message["params"]["running"]])
             elif message.get("id") in (*request_ids, None):  # None answers a request that could not be read
                 if "error" in message:
                     raise Refused(message["error"]["message"], message["error"]["code"])

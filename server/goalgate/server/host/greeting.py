@@ -14,11 +14,13 @@ from pydantic import Field
 
 from goalgate.engine.api import NO_STEERING, Client, Engine
 from goalgate.engine.config.stored_keys import environment_with_keys
+from goalgate.engine.util.progress import ASKER
 from goalgate.protocol.types import Wire
 from goalgate.protocol.version import VERSION
 from goalgate.server.host.lineage import is_ours
 from goalgate.server.rpc.connection import GONE, MAX_MESSAGE, Connection
 from goalgate.server.rpc.dialect import RpcDialect
+from goalgate.server.rpc.progress import sending_progress
 
 _log = logging.getLogger(__name__)
 
@@ -30,6 +32,7 @@ class Hello(Wire):
     interactive: bool
     can_answer: bool
     drives_goals: bool = False
+    shows_progress: bool = False
 
 
 async def meet(
@@ -90,8 +93,12 @@ async def _converse(
     environment = hello.environment if is_given else environment_with_keys(engine.home, hello.environment)
     client = Client(hello.cwd, environment, hello.interactive, hello.can_answer, connection.deliver)
     client.is_ours, client.drives_goals = ours, hello.drives_goals
+    ASKER.set(client)
     try:
-        await connection.run(dialect(engine, client, connection).serve(incoming))
+        with (
+            sending_progress(engine, client, connection) if hello.shows_progress else contextlib.nullcontext()
+        ):
+            await connection.run(dialect(engine, client, connection).serve(incoming))
     finally:
         engine.lose(client)
 

@@ -99,7 +99,8 @@ class Commands:
         try:
             while self._saved[folder]:
                 self._saved[folder] = False
-                if any(work.workspace == folder for work in self._engine.progress.running):
+                running = self._engine.progress.running
+                if any(work.workspace == folder and work.kind == "work" for work in running):
                     return  # a goal's turn ends with its gates anyway
                 gates: tuple[Gate, ...] = ()
                 if session_id := self._sessions.get(folder):

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from functools import partial
 
 import anyio
 from anyio.streams.buffered import BufferedByteReceiveStream
@@ -9,9 +10,10 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from goalgate.engine.api import Client, Engine, Finish, Result
+from goalgate.protocol import commands as c
 from goalgate.protocol.errors import INVALID_REQUEST, Refused
 from goalgate.server.lsp.actions import code_actions
-from goalgate.server.lsp.commands import COMMAND_NAMES, Commands
+from goalgate.server.lsp.commands import COMMAND_NAMES, SEND, Commands
 from goalgate.server.lsp.diagnostics import Diagnostics
 from goalgate.server.lsp.documents import Documents
 from goalgate.server.lsp.peer import Peer
@@ -19,7 +21,7 @@ from goalgate.server.lsp.progress import ProgressReporter
 from goalgate.server.lsp.prompts import Prompts
 from goalgate.server.lsp.thinking import Thinking
 from goalgate.server.rpc.connection import MAX_MESSAGE, Connection
-from goalgate.server.rpc.dialect import TOO_LARGE, Message, RpcDialect
+from goalgate.server.rpc.dialect import TOO_LARGE, Message, RpcDialect, is_stop
 
 _DOCUMENT_METHODS = (
     types.TEXT_DOCUMENT_DID_OPEN,
@@ -60,7 +62,7 @@ class LspDialect(RpcDialect):
                         continue
                     self._shut_down |= method == types.SHUTDOWN
                     if method.startswith("goalgate/") or method == types.WORKSPACE_EXECUTE_COMMAND:
-                        await self.handle(message, self._tasks)
+                        await self.in_order(message, partial(self.handle, message, self._tasks), self._tasks)
                     elif message:
                         self._hand_to_pygls(message)
             finally:
@@ -74,6 +76,17 @@ class LspDialect(RpcDialect):
         if method == types.WORKSPACE_EXECUTE_COMMAND:
             return await self._commands.execute(params)
         return await self._commands.start(method, params)
+
+    def make_way_for_stop(self, method: str, params: Message) -> None:
+        match params:
+            case {"command": command} if command == c.Stop.lsp_command():
+                self.engine.cancel_start(self.client)
+            case {"command": command, "arguments": [{"text": text} | text]} if command == SEND and is_stop(
+                text
+            ):
+                self.engine.cancel_start(self.client)
+            case _:
+                super().make_way_for_stop(method, params)
 
     async def _receive(self, incoming: BufferedByteReceiveStream) -> bytes | None:
         try:
@@ -103,9 +116,11 @@ class LspDialect(RpcDialect):
         elif message.get("method") == types.WINDOW_WORK_DONE_PROGRESS_CANCEL:
             self._progress.cancel(typed.params.token)
             self._thinking.progress.cancel(token := typed.params.token)
-            self.cancel_requests(lambda request: (request.get("params") or {}).get("workDoneToken") == token)
+            self.cancel_requests(
+                lambda request: (request.get("params") or {}).get("workDoneToken") == token, self._tasks
+            )
         elif message.get("method") == types.CANCEL_REQUEST:
-            self.cancel_requests(lambda request: request.get("id") == typed.params.id)
+            self.cancel_requests(lambda request: request.get("id") == typed.params.id, self._tasks)
         else:
             protocol.handle_message(typed)
 

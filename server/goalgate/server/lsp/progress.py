@@ -1,4 +1,4 @@
-"""Report running goals and gates as `$/progress`, where the user can cancel them."""
+"""Report running goals, gates and slow commands as `$/progress`, where the user can cancel them."""
 
 import secrets
 from functools import partial
@@ -36,7 +36,8 @@ class ProgressReporter:
 
     def _update(self) -> None:
         for work in self._tracker.running:
-            if work not in self._tokens and self._peer.sees(work.workspace):
+            is_shown = work.kind == "work" or (work.kind == "command" and work.is_slow)
+            if is_shown and work not in self._tokens and self._peer.sees(work.workspace):
                 self._tokens[work] = f"goalgate-{secrets.token_hex(4)}"
                 self._peer.soon(partial(self._begin, work))
         for work in self._refused.difference(self._tracker.running):

@@ -26,7 +26,8 @@ class Thinking:
     def __init__(self, peer: Peer, engine: Engine, client: Client) -> None:
         self._peer = peer
         self._engine = engine
-        self._tracker = ProgressTracker()  # only the editors that have the session open hear its reasoning
+        # Only the editors that have the session open hear its reasoning.
+        self._tracker = ProgressTracker(engine.runtime)
         self._thoughts: dict[str, _Thought] = {}  # by session
         self.progress = ProgressReporter(peer, self._tracker)
         self._deliver, client.deliver = client.deliver, self._on_event

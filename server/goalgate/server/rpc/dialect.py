@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 import anyio
@@ -11,9 +12,12 @@ from pydantic_core import from_json
 
 from goalgate.engine.api import AwaitedTurn, Client, Engine, Finish, Result
 from goalgate.engine.util.waiting import Activity
+from goalgate.protocol import commands as c
+from goalgate.protocol import methods as m
 from goalgate.protocol.errors import INVALID_PARAMS, INVALID_REQUEST, PARSE_ERROR, REQUEST_CANCELLED, Refused
 from goalgate.server.rendezvous import END
 from goalgate.server.rpc.connection import MAX_MESSAGE, Connection
+from goalgate.server.rpc.start_order import StartOrder
 
 Message = dict[str, Any]
 TOO_LARGE = f"A message may have at most {MAX_MESSAGE >> 20} MiB. Put the content in a file, and name that."
@@ -25,6 +29,7 @@ class RpcDialect:
         self.engine = engine
         self.client = client
         self.connection = connection
+        self.order = StartOrder(engine.runtime.clock)
         self._unanswered = Activity()
         self._awaited: dict[anyio.CancelScope, tuple[Message, Finish]] = {}
 
@@ -44,9 +49,10 @@ class RpcDialect:
         async with anyio.create_task_group() as tasks:
             while (line := await self.next_line(incoming)) != END:
                 if line.strip() and (message := self.decode(line)):
-                    await self.handle(message, tasks)
-            self.engine.end_input(self.client)
+                    await self.in_order(message, partial(self.handle, message, tasks), tasks)
             tasks.start_soon(hang_up_on_death)
+            await self.order.wait_for_all()
+            self.engine.end_input(self.client)
             await self._unanswered.wait_until_idle()
             tasks.cancel_scope.cancel()
         return 0
@@ -80,6 +86,18 @@ class RpcDialect:
         self.answer({"id": None}, refusal)
         return None
 
+    async def in_order(
+        self, message: Message, start: Callable[[], Awaitable[None]], tasks: TaskGroup
+    ) -> None:
+        """A stop waits for its turn too, but first cancels the slow start that is in its way."""
+        if self.order.starting is not None and isinstance(params := message.get("params"), dict):
+            self.make_way_for_stop(str(message.get("method")), params)
+        await self.order.put(message, start, tasks)
+
+    def make_way_for_stop(self, method: str, params: Message) -> None:
+        if method == c.Stop.method() or (method == m.SessionSend.name and is_stop(params.get("text"))):
+            self.engine.cancel_start(self.client, str(params.get("sessionId")))
+
     async def handle(self, message: Message, tasks: TaskGroup) -> None:
         """Start a request now, and leave its end to a task."""
         if not isinstance(message.get("method"), str):
@@ -95,8 +113,19 @@ class RpcDialect:
     async def start(self, method: str, params: Message) -> Result | Finish:
         return await self.engine.start(self.client, method, params)
 
-    def cancel_requests(self, is_meant: Callable[[Message], bool]) -> None:
+    def cancel_requests(self, is_meant: Callable[[Message], bool], tasks: TaskGroup) -> None:
         """Their work stops too. A request that has been answered is left as it is."""
+
+        async def once_they_have_started() -> None:
+            self._cancel_awaited(is_meant)
+
+        self._cancel_awaited(is_meant)
+        if (starting := self.order.starting) is not None:
+            if is_meant(starting):
+                self.engine.cancel_start(self.client)
+            self.order.put_soon({}, once_they_have_started, tasks)
+
+    def _cancel_awaited(self, is_meant: Callable[[Message], bool]) -> None:
         for scope, (request, finish) in list(self._awaited.items()):
             if is_meant(request):
                 scope.cancel()
@@ -133,3 +162,7 @@ class RpcDialect:
             return outcome
         self.answer(request, outcome)
         return None
+
+
+def is_stop(text: object) -> bool:
+    return isinstance(text, str) and text.strip().lower() == f"/{c.Stop.name}"

@@ -10,9 +10,8 @@ from goalgate.engine.config.home import Home
 from goalgate.protocol.describe import gate_line, gate_outcome, gate_report
 from goalgate.protocol.methods import WorkspaceCheck, WorkspaceClear
 from goalgate.protocol.types import Gate
-from goalgate.server.client.connect import connect
-from goalgate.server.client.link import Link
 from goalgate.server.terminal.printable import printable
+from goalgate.server.terminal.progress_line import link_with_progress
 
 
 def check_gates(
@@ -22,7 +21,7 @@ def check_gates(
     trust: bool = False,
     style: str = "text",
 ) -> int:
-    with Link(connect(home, "rpc", environment=environment)) as link:
+    with link_with_progress(home, environment=environment) as link:
         result = link.call(WorkspaceCheck.name, gates=specs, trust=trust)
     gates = [Gate.model_validate(gate) for gate in result["gates"]]
     if style == "github":
@@ -35,7 +34,7 @@ def check_gates(
 
 
 def clear_results(home: Home) -> int:
-    with Link(connect(home, "rpc")) as link:
+    with link_with_progress(home) as link:
         link.call(WorkspaceClear.name)
     click.echo("Cleared this folder's gate results.")
     return 0

@@ -17,9 +17,9 @@ from goalgate.protocol import methods as m
 from goalgate.protocol.describe import gate_line, headline, some_names
 from goalgate.protocol.errors import Refused
 from goalgate.protocol.units import counted
-from goalgate.server.client.connect import connect
 from goalgate.server.client.link import Link
 from goalgate.server.terminal.printable import printable
+from goalgate.server.terminal.progress_line import link_with_progress
 
 _FIRST_TIMEOUT = 1800  # nothing is known yet of how long they take
 _ROOM = 3  # a gate's timeout is this many times its first run
@@ -35,7 +35,7 @@ def initialise(home: Home, folder: Path, gates: Sequence[str], setup: str | None
     _say("\n  ".join(["Gates:", *commands]) + f"\nSet-up for each worktree:\n  {setup}" * bool(setup))
     if not (is_agreed or _confirm()):
         return 1
-    with Link(connect(home, "rpc")) as link:
+    with link_with_progress(home) as link:
         tables = [table for command in commands if (table := _try_gate(link, command))]
         if not tables:
             raise Refused(

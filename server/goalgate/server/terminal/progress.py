@@ -10,6 +10,7 @@ from rich.text import Text
 from goalgate.protocol.describe import goal_outcome, headline, proof_lines, tamper_lines, usage_line
 from goalgate.protocol.metrics import plot
 from goalgate.protocol.types import Approval, Goal, Tamper
+from goalgate.server.client.link import ShownWork
 from goalgate.server.terminal.event_lines import ENDS_A_THOUGHT, EventLines
 from goalgate.server.terminal.printable import printable
 
@@ -62,6 +63,9 @@ class Progress(EventLines):
             self.line(f"  worker: {headline(event['text'], 400)}")
         else:
             super().show(event)
+
+    def slow_work(self, running: Sequence[ShownWork]) -> None:
+        self.doing((running[-1].doing or running[-1].title) if running else "")
 
     def tokens(self, goal: Goal) -> None:
         self._announce()

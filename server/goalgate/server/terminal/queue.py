@@ -10,7 +10,7 @@ from goalgate.protocol import commands as c
 from goalgate.protocol.describe import attempt_line, goal_outcome, proof_lines, usage_line
 from goalgate.protocol.errors import Refused
 from goalgate.protocol.types import Goal, GoalsAnswer
-from goalgate.server.client.link import Link
+from goalgate.server.client.link import Link, ShownWork
 from goalgate.server.terminal.printable import printable
 
 
@@ -26,12 +26,18 @@ def show_notice(event: dict[str, Any]) -> None:
 
 def step_to_the_end(link: Link, at_once: int) -> GoalsAnswer:
     asked = {link.send(c.GoalsStep.method()) for _ in range(at_once)}
+    show, between_steps = link.on_progress, [ShownWork("Running the queue")]
+    link.on_progress = lambda running: show(running or between_steps)
     try:
+        show(between_steps)
         while (answer := GoalsAnswer.model_validate(link.next_result(asked))).has_more:
             asked.add(link.send(c.GoalsStep.method()))
     except KeyboardInterrupt:
         _say("Interrupted. `goalgate goals run` carries on.")
         raise
+    finally:
+        link.on_progress = show
+        show(())
     return answer
 
 

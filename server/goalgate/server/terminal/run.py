@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from rich.console import Console
 
 from goalgate.engine.config.home import Home
 from goalgate.engine.config.settings import load_settings
@@ -21,9 +20,9 @@ from goalgate.protocol.describe import job_line
 from goalgate.protocol.errors import Refused, explain_invalid
 from goalgate.protocol.stepping import commands_to_pursue
 from goalgate.protocol.types import Approval, Goal, GoalsAnswer, State
-from goalgate.server.client.connect import connect
 from goalgate.server.client.link import Link, ServerLost
 from goalgate.server.terminal.progress import Progress
+from goalgate.server.terminal.progress_line import link_with_progress
 from goalgate.server.terminal.queue import run_attempts, show_notice
 
 
@@ -52,8 +51,8 @@ def run_goal(home: Home, options: RunOptions, environment: Mapping[str, str]) ->
     if not (new and new.attempt_models):
         find_endpoint("worker", settings, environment_with_keys(home, environment))
     has_terminal = sys.stdin is not None and sys.stdin.isatty()
-    with Link(
-        connect(home, "rpc", can_answer=has_terminal, environment=environment, drives_goals=True)
+    with link_with_progress(
+        home, can_answer=has_terminal, environment=environment, drives_goals=True
     ) as link:
         stored = None if options.resume is None else _resumable(link, options.resume)
         mode = (
@@ -101,13 +100,7 @@ def _start_in_worktree(link: Link, command: c.GoalSet, held: list[str] | None) -
 
     link.on_event = show
     params = command.model_dump(mode="json", exclude_unset=True, exclude={"worktree"})
-    waiting = (
-        Console(stderr=True).status("Preparing the worktree")
-        if held is not None
-        else contextlib.nullcontext()
-    )
-    with waiting:
-        return GoalsAnswer.model_validate(link.call(c.GoalsStart.method(), **params))
+    return GoalsAnswer.model_validate(link.call(c.GoalsStart.method(), **params))
 
 
 def _resumable(link: Link, session_id: str) -> State:
@@ -145,6 +138,7 @@ class _Run:
         self._has_terminal = has_terminal
         self._goal = goal  # None until it has started
         link.on_event = self._on_event
+        self._usual_line, link.on_progress = link.on_progress, progress.slow_work
 
     def to_its_end(self, first: c.Command) -> int:
         code = 1
@@ -155,6 +149,8 @@ class _Run:
                 self._pursue(c.ProtectAccept())
         except KeyboardInterrupt:
             self._has_terminal, code = False, 130
+            self._link.on_progress = lambda running: None
+            self._progress.doing("stopping. Ctrl-C again leaves at once")
             with contextlib.suppress(ServerLost):
                 self._ask(c.Stop())
         except (Refused, ServerLost) as error:
@@ -165,6 +161,7 @@ class _Run:
             with contextlib.suppress(ServerLost):
                 self._settle_jobs(self._goal)
             self._progress.finish(self._goal)
+            self._link.on_progress = self._usual_line
             if self._options.report:
                 self._write_report(self._options.report)
             if self._options.terms.get("notify"):  # in CI, the server ends with this process

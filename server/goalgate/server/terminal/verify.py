@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
@@ -15,16 +14,14 @@ from goalgate.protocol.methods import WorkspaceVerify
 from goalgate.protocol.report import verification_markdown, verification_outcome
 from goalgate.protocol.types import Verification
 from goalgate.protocol.version import VERSION
-from goalgate.server.client.connect import connect
-from goalgate.server.client.link import Link
 from goalgate.server.terminal.printable import printable
+from goalgate.server.terminal.progress_line import link_with_progress
 
 Json = dict[str, Any]
 
 
 def verify_change(home: Home, request: WorkspaceVerify, style: str) -> int:
-    with Link(connect(home, "rpc")) as link:
-        link.on_event = _show_progress
+    with link_with_progress(home) as link:
         result = link.call(request.name, **request.model_dump(mode="json", exclude_unset=True))
     found = Verification.model_validate(result)
     if style in ("json", "sarif"):
@@ -32,11 +29,6 @@ def verify_change(home: Home, request: WorkspaceVerify, style: str) -> int:
     else:
         click.echo(printable(verification_markdown(found).rstrip() if style == "markdown" else _text(found)))
     return int(not found.ok)
-
-
-def _show_progress(event: Json) -> None:
-    if event["type"] == "notice" and sys.stderr.isatty():
-        click.secho(printable(event["text"]), err=True, dim=True)
 
 
 def _text(found: Verification) -> str:
