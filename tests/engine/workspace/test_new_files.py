@@ -60,7 +60,7 @@ def no_settling(monkeypatch):
     ],
 )
 async def test_it_sees_into_a_folder_however_that_came_to_be(tmp_path, monkeypatch, steps):
-    monkeypatch.setattr("goalgate.engine.workspace.snapshots.FEWEST_FOR_A_SPLIT_INDEX", 1)
+    monkeypatch.setattr("goalgate.engine.workspace.private_index.FEWEST_FOR_A_SPLIT_INDEX", 1)
     root = make_repository(tmp_path.resolve() / "repo", file="x")
     (home := Home(tmp_path.resolve() / "home", tmp_path)).prepare()
     snapshots = Snapshots(root, home)
@@ -82,7 +82,7 @@ async def test_it_finds_what_a_whole_listing_finds(tmp_path, monkeypatch, seed):
     homes = (Home(tmp_path.resolve() / f"home{number}", tmp_path) for number in range(100))
 
     async def files(snapshots, fewest):
-        monkeypatch.setattr("goalgate.engine.workspace.snapshots.FEWEST_FOR_A_SPLIT_INDEX", fewest)
+        monkeypatch.setattr("goalgate.engine.workspace.private_index.FEWEST_FOR_A_SPLIT_INDEX", fewest)
         return await snapshots.entries((await snapshots.take()).tree)
 
     def fresh():

@@ -148,7 +148,7 @@ async def test_a_failed_snapshot_is_never_unchanged(repo, tmp_path):
 
 
 async def test_a_split_index_sees_every_change_and_outlasts_a_prune(repo, tmp_path, monkeypatch):
-    monkeypatch.setattr("goalgate.engine.workspace.snapshots.FEWEST_FOR_A_SPLIT_INDEX", 1)
+    monkeypatch.setattr("goalgate.engine.workspace.private_index.FEWEST_FOR_A_SPLIT_INDEX", 1)
     snapshots, trees = snapshots_of(repo, tmp_path / "home"), []
     for content in ("aaa\n", "bbb\n", "ccc\n"):  # of one size, and within one second
         (repo / "file").write_text(content)

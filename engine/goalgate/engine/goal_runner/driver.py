@@ -85,6 +85,7 @@ class GoalDriver:
         except Exception as error:
             self._goal.apply(s.Paused(str(self._runtime.as_refusal(error))), goal.id)
         finally:
+            self._inspector.stop_watching()
             if step.work:
                 self._goal.apply(s.Interrupted(), goal.id)
             if not (self._goal.state and self._goal.state.turn_is_due):

@@ -19,6 +19,7 @@ from goalgate.engine.state.goals import StoredCheckpoint
 from goalgate.engine.storage.store import Store
 from goalgate.engine.util.clock import Clock
 from goalgate.engine.util.errors import GitFailed
+from goalgate.engine.workspace.private_index import WatchUse
 from goalgate.protocol.errors import Refused
 from goalgate.protocol.types import Tamper
 
@@ -53,7 +54,7 @@ class Inspector:
         return self._scope
 
     async def look(self, phase: Phase, since: str | None = None, in_round: bool = True) -> SnapshotTaken:
-        taken, folder = await self._snapshot(since)
+        taken, folder = await self._snapshot(since, self._use_of_watch(phase) if in_round else None)
         self.tree = taken.snapshot.tree if taken.snapshot else None
         goal = self._current.state
         if folder and phase == "baseline" and (attempt := self._current.attempt):
@@ -88,6 +89,9 @@ class Inspector:
             if found != TreeChecked(goal.stale, goal.gates_are_outdated):
                 self._goal.apply(found, goal.id)
 
+    def stop_watching(self) -> None:
+        self._snapshots.watch.end()
+
     async def end_step(self, goal_id: str) -> None:
         """A turn that was cut short gets its checkpoint too."""
         if not (goal := self._current.state) or goal.id != goal_id:
@@ -102,15 +106,24 @@ class Inspector:
                 goal.reason if goal.status == "active" else f"{goal.status.capitalize()}. {goal.reason}"
             )
 
+    def _use_of_watch(self, phase: Phase) -> WatchUse:
+        """The look that a checkpoint takes, and the one that `done` rests on, read every file's status."""
+        if not (goal := self._current.state) or goal.judge_outdated:  # it may have missed the gates' writes
+            return None
+        verdict = goal.verdict
+        if phase == "after_gates" or (phase == "after_verdict" and verdict and verdict.verdict == "continue"):
+            return "trust"
+        return "begin" if phase in ("baseline", "before_gates") else None
+
     async def _tampered(self, phase: Phase) -> tuple[Tamper, ...]:
         if phase == "baseline":
             return ()
         return await self._guard.inspect(phase if phase == "before_gates" or phase == "after_gates" else None)
 
-    async def _snapshot(self, since: str | None) -> tuple[SnapshotTaken, str | None]:
+    async def _snapshot(self, since: str | None, watch: WatchUse) -> tuple[SnapshotTaken, str | None]:
         """Also return the tree of the workspace's folder alone."""
         try:
-            folder = await self._snapshots.take()
+            folder = await self._snapshots.take(watch)
             snapshot = await self.scope.widen(folder) if self.scope else folder
             changes = await self._snapshots.files_changed(since or snapshot.tree, snapshot.tree)
         except GitFailed as error:

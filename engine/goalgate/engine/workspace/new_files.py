@@ -29,29 +29,26 @@ class NewFiles:
         self._rules_above = [
             f"{above}/.gitignore" for above in workspace.parents if above.is_relative_to(root)
         ]
-        self._folders = {""}
+        self.folders = {""}
         self._read: dict[str, Stamp] = {}  # of the folders whose files are all in the index, or ignored
         self._rules: dict[
             str, Stamp | None
         ] = {}  # of the ignore files by then. None is a stamp not yet settled
         self._pending = self._read, self._rules
         self.indexed = indexed
-        for folder in set(map(_folder_of, indexed)):
-            while folder not in self._folders:
-                self._folders.add(folder)
-                folder = _folder_of(folder[:-1])
+        self._add_folders_of(indexed)
 
     async def find(self, git: Git, excludes: Sequence[str]) -> set[str]:
         """As `git ls-files --others` would. It gives the same again until `note_stored` is called."""
         settled, files = time.time_ns() - SETTLED_NS, set[str]()
-        rules = await run_sync(self._rules_of, self._folders, settled)
+        rules = await run_sync(self._rules_of, self.folders, settled)
         known = self._read if rules == self._rules and all(rules.values()) else {}
-        read, waiting = dict[str, Stamp](), set(self._folders)
+        read, waiting = dict[str, Stamp](), set(self.folders)
         while waiting:
             entries = await run_sync(self._read_changed, waiting, known, read, settled)
             files |= {path for path in entries if not path.endswith("/")}
             if waiting := await self._unignored(entries - files):
-                self._folders |= waiting
+                self.folders |= waiting
                 rules |= await run_sync(self._rules_of, waiting, settled)
         self._pending = read, rules
         if not files:
@@ -65,8 +62,15 @@ class NewFiles:
         self._read, self._rules = self._pending
         self.indexed -= gone
         self.indexed |= present
+        self._add_folders_of(present)  # an ignored folder may hold a tracked file
         for path in gone:  # it may come back with no trace in its folder, if one above was moved
             self._read.pop(_folder_of(path), None)
+
+    def _add_folders_of(self, paths: set[str]) -> None:
+        for folder in {path[: path.rfind("/") + 1] for path in paths}:
+            while folder not in self.folders:
+                self.folders.add(folder)
+                folder = _folder_of(folder[:-1])
 
     def _rules_of(self, folders: Iterable[str], settled: int) -> dict[str, Stamp | None]:
         files = [*self._rules_above, *(f"{self._start}{folder}.gitignore" for folder in folders)]
@@ -97,7 +101,7 @@ class NewFiles:
                 for entry in scan
                 if entry.name != ".git"
             }
-        return {path for path in paths - self.indexed - self._folders if not path.startswith(self._skipped)}
+        return {path for path in paths - self.indexed - self.folders if not path.startswith(self._skipped)}
 
     async def _unignored(self, folders: set[str]) -> set[str]:
         """The user's git has the same rules. If it fails, they are all watched, which only costs time."""
