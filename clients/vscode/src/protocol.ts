@@ -883,6 +883,7 @@ export interface Finding {
   message: string;
   severity: "error" | "warning" | "info";
   test: string | null;
+  excused: boolean;
   related: Related[];
 }
 

@@ -104,7 +104,9 @@ def finding_line(finding: Finding) -> str:
     place = ":".join(str(part) for part in (finding.path, finding.line, finding.column) if part)
     said = headline(finding.message.partition("\n")[0], 200)
     level = "" if finding.severity == "error" else f"{finding.severity}: "
-    return f"{place}: {level}{said}" + (f" ({finding.test})" if finding.test else "")
+    return f"{place}: {level}{said}" + (
+        f" ({finding.test}{', excused' * finding.excused})" if finding.test else ""
+    )
 
 
 def place_of(doubt: Doubt) -> str:

@@ -132,6 +132,7 @@ class Related(Wire):
 class Finding(Related):
     severity: Literal["error", "warning", "info"] = "error"
     test: str | None = None
+    excused: bool = False  # its test's failure does not count
     related: tuple[Related, ...] = ()
 
 

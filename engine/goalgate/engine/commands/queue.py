@@ -350,7 +350,9 @@ class GoalsCommands:
         others = [one for one in whole.members if not (one.is_dropped or one.entry is entry)]
         require_reworkable(self._entries, named)
         said = await self._free(whole, others, handed_back=Listed(entry, named.goal))
-        heading = f"{whole.name} is queued again, on the tip of your branch. `goals run` starts it."
+        heading = (
+            f"{whole.name} is queued again, with its work on the tip of your branch. `goals run` starts it."
+        )
         with anyio.CancelScope(shield=True):
             renewed = await self._in_worktree(whole.name)
         return await self._about_now(renewed, [heading, *said])

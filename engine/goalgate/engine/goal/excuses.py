@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from goalgate.engine.goal.gate_run import GateRun
 from goalgate.engine.goal.state import GateState, Wording
+from goalgate.protocol.types import Finding
 
 _SEPARATOR = r"(?:::|\s[>\u203a]\s|[./#])"
 _PARAMETERS = re.compile(r"(?s)(?<=\w)(?:\[.*\]|\(.*\)(?:\[.*\])?)$")
@@ -31,6 +32,18 @@ def excused_tests(gate: GateState, failing: Iterable[str], wording: Wording) -> 
         and test not in gate.ended_excuses
         and not is_named_in(wording.criteria, test)
     )
+
+
+def marked_as_excused(gate: GateState) -> tuple[Finding, ...]:
+    """Return its findings, with those of excused tests last. A name that fits another failure is not one."""
+    counted = set(gate.failing) - set(gate.excused)
+
+    def is_excused(test: str) -> bool:
+        return any(names(test, one) for one in gate.excused) and not any(names(test, one) for one in counted)
+
+    tests = set(filter(is_excused, {one.test for one in gate.findings if one.test}))
+    marked = (one.model_copy(update={"excused": one.test in tests}) for one in gate.findings)
+    return tuple(sorted(marked, key=lambda one: one.excused))
 
 
 def has_lost_an_excuse(gate: GateState, wording: Wording) -> bool:

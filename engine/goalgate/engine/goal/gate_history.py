@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from goalgate.engine.goal.excuses import excused_tests, excuses_ended_by, ran_to_its_end
+from goalgate.engine.goal.excuses import excused_tests, excuses_ended_by, marked_as_excused, ran_to_its_end
 from goalgate.engine.goal.gate_run import GateRun
 from goalgate.engine.goal.reasons import lacks_checks
 from goalgate.engine.goal.signals import SnapshotTaken
@@ -75,6 +75,8 @@ def _after_run(earlier: GateState, run: GateRun, wording: Wording) -> GateState:
 def _apply_excuses(gate: GateState, run: GateRun, wording: Wording) -> None:
     gate.ended_excuses |= excuses_ended_by(run, gate)
     gate.excused = excused_tests(gate, gate.failing, wording)
+    if gate.excused:
+        gate.findings = marked_as_excused(gate)
     if gate.status == "passed" or not gate.has_excuses or len(gate.excused) < len(gate.failing):
         return
     if gate.failing and ran_to_its_end(run):

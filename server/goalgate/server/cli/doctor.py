@@ -52,7 +52,9 @@ def examine(home: Home, environment: Mapping[str, str]) -> int:
         return f"{home.config_file}{'' if home.config_file.exists() else ' (not there yet)'}, mode {mode}"
 
     def project() -> str:
-        return f"{counted(len(read_project_file(Path(working_folder())).gates), 'gate')} in {FILE_NAME}"
+        if not ((folder := Path(working_folder())) / FILE_NAME).exists():
+            return f"no {FILE_NAME} here. `goalgate init` writes one"
+        return f"{counted(len(read_project_file(folder).gates), 'gate')} in {FILE_NAME}"
 
     def endpoint(role: Role) -> Endpoint | AgentCommand:
         return find_endpoint(role, load_settings(home.config_file, environment), environment)

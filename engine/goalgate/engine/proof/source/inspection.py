@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from anyio.to_thread import run_sync
+from tree_sitter import Node
 
 from goalgate.engine.proof.change import Change, File, as_text
 from goalgate.engine.proof.results import doubt
@@ -154,9 +155,18 @@ def _as_doubts(signs: list[Sign]) -> Iterator[Doubt]:
     for sign in signs:
         grouped.setdefault((sign.kind, sign.code.path), []).append(sign)
     for (kind, path), own in grouped.items():
-        quoted = dict.fromkeys(
-            "\n".join(text(statement_of(sign.node)).split("\n")[:_SHOWN_LINES]) for sign in own
-        )
+        quoted = _quotes([statement_of(sign.node) for sign in own])
         yield doubt(
             kind, own[0].text, [sign.key for sign in own], path, line_of(own[0].node), "\n".join(quoted)
         )
+
+
+def _quotes(statements: list[Node]) -> list[str]:
+    """Each is moved to the margin. One that an earlier quote shows already is left out."""
+    quotes: list[str] = []
+    for node in statements:
+        first, *rest = text(node).split("\n")[:_SHOWN_LINES]
+        margin = re.compile(rf"^[ \t]{{0,{node.start_point[1]}}}")
+        quote = "\n".join([first, *(margin.sub("", line) for line in rest)])
+        quotes += [quote] * all(quote not in earlier for earlier in quotes)
+    return quotes
