@@ -94,6 +94,8 @@ def test_reasoning_is_dim_and_apart_from_the_reply(rig, terminal):
     terminal.press("goalgate chat", "Enter")
     terminal.shows("idle")
     terminal.press("Why?", "Enter")
+    # The reply is drawn at once, and the last row of the reasoning is printed above it a moment later.
+    eventually(lambda: "".join(terminal.shows("The answer.")).count("that.") == 12)
     lines = terminal.shows("The answer.")
     label, first, *wrapped = lines[lines.index("> Why?") + 1 : lines.index("The answer.")]
     assert (label, first, [row[:4] for row in wrapped]) == ("  thinking", "  │ First this.", ["  │ "] * 2)

@@ -101,8 +101,7 @@ def test_a_review_shows_doubts_at_their_lines_and_sends_comments_back(rig, goals
     eventually(lambda: goals.all()["rounding"]["status"] == "done")
 
     vscode.diff.locator(".editor.modified .view-line", has_text="round(amount").first.click()
-    vscode.page.keyboard.press("Control+k")
-    vscode.page.keyboard.press("Control+Alt+c")
+    vscode.diff.locator(".editor.modified .comment-range-glyph.line-hover").last.click()
     vscode.page.get_by_role("button", name="Send to the Worker").wait_for()
     vscode.page.keyboard.type("Say so in the README")
     vscode.page.get_by_role("button", name="Send to the Worker").click()

@@ -40,6 +40,9 @@ async def rewind(
 
     def restore(contents: dict[str, Content]) -> None:
         for path, content in contents.items():
+            if not workspace.is_dir():  # the user has deleted it meanwhile
+                done.left.append(path)
+                continue
             restore_file(workspace, path, wanted[path][0], content, path in present, done)
 
     async def change(paths: list[str]) -> None:
