@@ -83,21 +83,28 @@ def until_the_model(send: Send, calls: list[float], text: str) -> float:
 
 
 def measure(workspace: Path) -> Figures:
-    starts, turns, statuses = [], [], []
+    starts = []
     for _ in range(STARTS):
         with warm_server(workspace) as (bench, send, calls):
             before = disk(bench.home.state), bench.peak_mib()
             starts.append(until_the_model(send, calls, "/goal Keep on editing"))
             added = disk(bench.home.state, lambda status: status.st_nlink == 1) - before[0]
             memory = bench.peak_mib() - before[1]
+    turn, status = turn_and_status(workspace)
+    return Figures(status, median(starts), turn, added, memory)
+
+
+def turn_and_status(workspace: Path, protected: str = "") -> tuple[float, float]:
+    turns, statuses = [], []
     with warm_server(workspace) as (_, send, _):
-        send("/goal protect tests/ conftest.py")
+        if protected:
+            send(f"/goal protect {protected}")
         send("/goal Keep on editing")
         for _ in range(TURNS):
             turns.append(seconds(lambda: send("/goal step")))
             statuses.append(seconds(lambda: git(workspace, "status", "--short")))
         assert send("/goal status")["state"]["goal"]["verdict"], "no turn was judged"
-    return Figures(median(statuses), median(starts), median(turns), added, memory)
+    return median(turns), median(statuses)
 
 
 def worktree_starts(workspace: Path) -> tuple[float, float]:
@@ -119,6 +126,7 @@ def main() -> bool:
         fill(tenth := scratch.workspace("tenth"), FILES // 10)
         fill(whole := scratch.workspace("whole"), FILES)
         small, large, of_git = measure(tenth), measure(whole), disk(whole / ".git")
+        guarded, status = turn_and_status(whole, "tests/ conftest.py")
         own, plain = worktree_starts(whole)
     print(f"git status takes {1000 * large.status:.0f} ms, and .git {of_git / 2**20:.0f} MiB")
     results = [
@@ -132,6 +140,7 @@ def main() -> bool:
             f"disk that the home adds, over .git ({large.disk / 2**20:.1f} MiB)", large.disk / of_git, 0.2
         ),
         report(f"a worktree goal's start, over git's ({own:.2f} and {plain:.2f} s)", own / plain, 1.5),
+        report(f"a turn with 2,000 files protected ({1000 * guarded:.0f} ms)", guarded / status, 2.5),
     ]
     for name in ("start", "turn", "memory"):
         less, more = getattr(small, name), getattr(large, name)

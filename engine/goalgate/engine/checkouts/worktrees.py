@@ -16,6 +16,7 @@ from goalgate.engine.config.home import Home
 from goalgate.engine.util.errors import GitFailed
 from goalgate.protocol.errors import Refused
 
+_IN_PARALLEL = ("-c", "checkout.workers=4")  # a third faster among many files, even on two cores
 _THROWAWAY = "throwaway."  # no goal's folder has a dot in its name
 
 
@@ -78,7 +79,7 @@ class Worktrees:
 async def check_out(git: UsersGit, top: Path, commit: str) -> None:
     """Submodules come from the user's own copies, so this needs no network."""
     own = git.within(top)
-    await own.output("reset", "--quiet", "--hard", "--no-recurse-submodules", commit)
+    await own.output(*_IN_PARALLEL, "reset", "--quiet", "--hard", "--no-recurse-submodules", commit)
     for path, wanted in (await own.submodules(commit)).items():
         if not (git.cwd / path / ".git").exists():  # the user does without it too
             continue

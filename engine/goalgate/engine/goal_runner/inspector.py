@@ -54,7 +54,8 @@ class Inspector:
         return self._scope
 
     async def look(self, phase: Phase, since: str | None = None, in_round: bool = True) -> SnapshotTaken:
-        taken, folder = await self._snapshot(since, self._use_of_watch(phase) if in_round else None)
+        watch = self._use_of_watch(phase) if in_round else None
+        taken, folder = await self._snapshot(since, watch)
         self.tree = taken.snapshot.tree if taken.snapshot else None
         goal = self._current.state
         if folder and phase == "baseline" and (attempt := self._current.attempt):
@@ -67,7 +68,8 @@ class Inspector:
             if phase == "before_gates":
                 taken.place = await self._place(goal, self.tree)
         # Last, so that gates which start now need not read the protected files again.
-        taken.tampered = await self._tampered(phase)
+        if not (phase == "after_verdict" and watch == "trust" and self._snapshots.has_been_quiet):
+            taken.tampered = await self._tampered(phase)
         self._checkout.gate_results.settle(self._checkout.folder, folder)
         return taken
 

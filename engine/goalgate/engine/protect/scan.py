@@ -47,27 +47,32 @@ class Scanner:
         self._skipped = skipped
         self._workspace = workspace
         self._own_folder = str(own_folder)
-        self._known: dict[Stamp, str] = {}
+        self._settled: dict[str, tuple[Stamp, Entry]] = {}  # of files that cannot change unseen
         self._listings: dict[tuple[tuple[str, ...], str, Stamp], _Listing] = {}
 
     def scan(self, rules: Rules) -> Scan:
-        found, known, root = Scan(), {}, f"{self._workspace}/"
-        settled = time.time_ns() - SETTLED_NS
+        found, root = Scan(), f"{self._workspace}/"
+        settled, stamps, lstat = time.time_ns() - SETTLED_NS, found.stamps, os.lstat
+        known = self._settled
         for path in self._walk(rules, found, settled):
             try:
-                status = os.lstat(root + path)
+                status = lstat(root + path)
             except OSError:
                 continue
-            stamp, mode = stamp_of(status), status.st_mode
-            digest = self._known.get(stamp) or _digest(root + path, mode)
-            if status.st_ctime_ns < settled:
-                known[stamp] = digest
+            stamps[path] = stamp = stamp_of(status)
+            if (earlier := known.get(path)) and earlier[0] == stamp:
+                found.files[path] = earlier[1]
+                continue
+            mode, digest = status.st_mode, _digest(root + path, status.st_mode)
             if stat.S_ISLNK(mode):
                 mode = stat.S_IFLNK
                 if self._workspace not in (real := Path(os.path.realpath(root + path))).parents:
                     found.beyond[path] = _digest(str(real), stat.S_IFREG) if real.is_file() else UNREADABLE
-            found.files[path], found.stamps[path] = (mode, digest), stamp
-        self._known = known
+            elif status.st_ctime_ns < settled:
+                known[path] = stamp, (mode, digest)
+            found.files[path] = mode, digest
+        if len(known) > len(stamps):
+            self._settled = {path: known[path] for path in known.keys() & stamps.keys()}
         self._note_moves(found)
         return found
 

@@ -48,7 +48,7 @@ class PrivateIndex:
 
     async def update(self, watch: WatchUse) -> set[str]:
         """Return the paths that were read. With "trust" none is, if all has been quiet since "begin"."""
-        if watch == "trust" and self._new_files and self._watch.has_been_quiet(self._new_files.folders):
+        if watch == "trust" and self.has_been_quiet:
             return set()
         changed = await self._changed_paths(watch) if self.tree else set()
         if has_new_rules := not self.tree or any(path.endswith(".gitignore") for path in changed):
@@ -67,6 +67,10 @@ class PrivateIndex:
         if self._new_files:
             self._new_files.note_stored(present, changed - present)
         return changed
+
+    @property
+    def has_been_quiet(self) -> bool:
+        return self._new_files is not None and self._watch.has_been_quiet(self._new_files.folders)
 
     async def ignored(self) -> list[str]:
         paths = await self._git.paths("ls-files", "--others", "--ignored", "--directory", *self._excludes)

@@ -88,6 +88,11 @@ class Snapshots(Trees):
         """As the last snapshot found it."""
         return self._last.repository if self._last else None
 
+    @property
+    def has_been_quiet(self) -> bool:
+        """Since the snapshot that began the watch, as far as Linux can tell."""
+        return self._last is not None and self._last.has_been_quiet
+
     async def permissions(self) -> dict[str, int]:
         """Of the last snapshot's files that are neither 644 nor 755."""
         async with self._in_use:
