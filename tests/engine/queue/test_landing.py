@@ -34,7 +34,9 @@ def test_it_lands_on_a_newer_tip_beside_the_users_uncommitted_work(rig, goals):
         runs + 1,
     )
     assert goals.all()["fix"]["landed"] is True
-    assert "landed already" in refused(goals, "fix")
+    assert re.search(r"landed already, on main as \w+\.$", refused(goals, "fix"), re.M)
+    goals.git("switch", "--quiet", "--discard-changes", "--create", "other", "HEAD^")
+    assert f"git cherry-pick {goals.git('rev-parse', 'main')[:10]}" in refused(goals, "fix")
 
 
 @pytest.mark.parametrize("path", ["notes", "new", "ignored", "folder"])

@@ -54,3 +54,13 @@ def test_the_help_of_run_begins_with_examples_and_groups_its_flags(rig):
     assert text.partition("The goal and its gates:")[0].count('\n  goalgate run "') == 3
     rest = [line.split()[0] for line in text.partition("Output:\n")[2].splitlines() if line.startswith("  -")]
     assert rest == ["--notify", "--report", "--json", "-h,"]
+
+
+def test_a_virtual_environment_that_is_not_active_is_named(rig):
+    rig.put("test_it.py", "import only_in_the_venv\n")
+    rig.put(".venv/pyvenv.cfg", "")
+    rig.put(".venv/bin/pytest", "#!/bin/sh\necho 1 passed in 0.01s\n").chmod(0o755)
+    assert (
+        "run `. .venv/bin/activate`" in rig.cli("run", "Go", "--gate", "pytest -q", "--max-turns", "1").stderr
+    )
+    assert ".venv/bin/pytest -q: passed" in rig.cli("init", "--yes").stdout

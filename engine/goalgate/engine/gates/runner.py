@@ -10,6 +10,7 @@ from goalgate.engine.findings.output import read_output
 from goalgate.engine.findings.own_pattern import match_own_pattern
 from goalgate.engine.findings.places import Places
 from goalgate.engine.findings.reports import BadReport, Stamps, read_reports, report_stamps
+from goalgate.engine.gates.inactive_environment import activation_hint
 from goalgate.engine.goal.gate_run import NOT_RUNNABLE, GateRun
 from goalgate.engine.process.shell import Shell
 from goalgate.engine.util.redaction import redacted_in
@@ -56,6 +57,9 @@ async def run_gate(gate: GateSpec, shell: Shell) -> tuple[GateRun, str]:
     if ran.exit_code in NOT_RUNNABLE:
         path = well_formed(shell.environment.get("PATH", "(not set)"))
         result.hint = f"The shell could not run a command. Its PATH is: {path}"
+    if ran.exit_code in NOT_RUNNABLE or "No module named" in result.output:
+        advice = activation_hint(gate.command, shell.cwd, shell.environment)
+        result.hint = " ".join(filter(None, [advice, result.hint])) or None
     return GateRun(result, tests), ran.output
 
 

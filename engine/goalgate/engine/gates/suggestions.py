@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from goalgate.engine.gates.inactive_environment import inactive_environment
 from goalgate.engine.workspace.files import read_text
 
 _CHECK_NAMES = ("test", "check", "lint", "typecheck", "build")
@@ -31,11 +32,15 @@ def suggest_setup(workspace: Path) -> str:
     )
 
 
-def suggest_gates(workspace: Path) -> list[str]:
+def suggest_gates(workspace: Path, environment: Mapping[str, str] | None = None) -> list[str]:
+    """With the `environment` that they will run in, a virtual environment that is not active is named."""
     has_pytest = "pytest" in read_text(workspace / "pyproject.toml") or any(
         any(workspace.glob(sign)) for sign in _PYTEST_SIGNS
     )
     runs_python = "uv run " * (workspace / "uv.lock").is_file()
+    inactive = None if environment is None else inactive_environment(workspace, environment)
+    if inactive and not runs_python and (workspace / inactive / "bin/pytest").exists():
+        runs_python = f"{inactive}/bin/"
     makefile = read_text(workspace / "Makefile")
     return [
         *([f"{runs_python}pytest -q"] if has_pytest else []),

@@ -78,8 +78,11 @@ class Lander:
         """Return the goals to land, with the earliest first."""
         parts: list[Part] = []
         entry = one.entry
-        if entry and entry.is_landed:
-            raise NotLanded(f"{one.name} has landed already.")
+        if entry and entry.landing and entry.is_landed:
+            branch, commit = entry.landing.branch.removeprefix("refs/heads/"), entry.landing.commit[:10]
+            is_here = await has_landed_on(git, "HEAD", entry)
+            way_out = f" `git cherry-pick {commit}` copies it to this branch." * (not is_here)
+            raise NotLanded(f"{one.name} has landed already, on {branch} as {commit}.{way_out}")
         if entry and not self.entries.speaks_for_its_goal(entry):
             _require_free_choice(self.entries, entry, is_forced)
         while entry and not entry.is_landed and not (entry.dropped and is_forced and parts):

@@ -208,11 +208,15 @@ def _before_its_start(entries: Entries, entry: Entry) -> tuple[types.GoalStatus,
 
 
 async def changed_lines(entries: Entries, listed: Listed) -> types.ChangedLines | None:
-    """As it was judged, or else after its last turn, so that a listing reads no folder for them."""
+    """As it was judged, or else after its last turn or rewind, so that a listing reads no folder for them."""
     attempt = listed.attempt
     if not attempt or listed.is_dropped or not attempt.checkpoints:
         return None
-    goal, first, last = attempt.state, attempt.checkpoints[0].tree, attempt.checkpoints[-1].tree
+    goal, first, last = (
+        attempt.state,
+        attempt.checkpoints[0].tree,
+        attempt.rewound_tree or attempt.checkpoints[-1].tree,
+    )
     if goal.baseline and goal.left_by_gates and not goal.unfinished:
         first, last = goal.baseline, goal.left_by_gates.tree
     with suppress(GitFailed):

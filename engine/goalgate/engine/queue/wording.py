@@ -82,7 +82,10 @@ def summary(goals: Sequence[Goal], spent: Usage, project: str) -> str:
 
 
 def _row(goal: Goal) -> tuple[str, ...]:
-    has_run = any(gate.status != "pending" for gate in goal.gates)
+    is_changed = bool(goal.changes and goal.changes.files) and goal.status != "done"
+    has_run = any(
+        gate.status != "pending" and not (gate.is_from_baseline and is_changed) for gate in goal.gates
+    )
     passed = sum(gate.status == "passed" for gate in goal.gates)
     usage, changes = goal.usage, goal.changes
     cost = f"{usage.tokens:,} tokens" if usage.unpriced_tokens else cost_text(usage) if usage.calls else "-"

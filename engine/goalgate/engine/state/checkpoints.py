@@ -12,7 +12,9 @@ from goalgate.engine.state.current_goal import CurrentGoal
 from goalgate.engine.state.goals import StoredCheckpoint
 from goalgate.engine.state.journal import Journal
 from goalgate.engine.util.clock import Clock
+from goalgate.engine.util.errors import GitFailed
 from goalgate.engine.util.redaction import redacted
+from goalgate.engine.util.waiting import together
 from goalgate.engine.workspace.ignored_files import IgnoredFiles, States
 from goalgate.engine.workspace.instructions import (
     FILE_NAMES,
@@ -21,7 +23,7 @@ from goalgate.engine.workspace.instructions import (
     is_instructions_file,
     nested_above,
 )
-from goalgate.engine.workspace.repository import read_position, repository_root
+from goalgate.engine.workspace.repository import Position, read_position, repository_root
 from goalgate.engine.workspace.rewind import Files, Rewound, files_of, rewind
 from goalgate.engine.workspace.snapshots import Snapshots
 from goalgate.protocol.errors import Refused
@@ -79,7 +81,10 @@ class Checkpoints:
         tree = tree or (await self.snapshots.take()).tree
         permissions = self.snapshots.blobs.put_json(await self.snapshots.permissions())
         earlier, repository = attempt.checkpoints, self.snapshots.repository
-        changed = await self.snapshots.files_changed(earlier[-1].tree, tree) if earlier else []
+        changed, position = await together(
+            self.snapshots.files_changed(earlier[-1].tree if earlier else tree, tree),
+            self._position(repository is not None and repository.in_git),
+        )
         ignored_files = await run_sync(self._ignored_files.copy, self._ignored_states(0)) if earlier else {}
         checkpoint = StoredCheckpoint(
             number=len(attempt.checkpoints),
@@ -89,15 +94,19 @@ class Checkpoints:
             files=len(changed),
             time=self._clock.now(),
             permissions=permissions,
-            position=await read_position(self.workspace) if repository and repository.in_git else None,
+            position=position,
             ignored=None if earlier else self.snapshots.blobs.put_json(await self.snapshots.ignored()),
             ignored_files=self.snapshots.blobs.put_json(ignored_files) if ignored_files else None,
         )
         if not earlier:
             checkpoint.instructions = await self._keep_instructions(checkpoint)
         attempt.checkpoints += (checkpoint,)
+        attempt.rewound_tree = None
         self._current.save()
         return checkpoint
+
+    async def _position(self, is_in_git: bool) -> Position | None:
+        return await read_position(self.workspace) if is_in_git else None
 
     async def holds(self, path: str, content: bytes) -> bool:
         """Say whether a rewind could bring this content back, once `note_tools_change` has been called."""
@@ -196,6 +205,10 @@ class Checkpoints:
             await run_sync(
                 self._ignored_files.put_back, ignored_files, self._ignored_states(saved.number), done
             )
+            if attempt := self._current.attempt:
+                with suppress(GitFailed):
+                    attempt.rewound_tree = (await self.snapshots.take()).tree
+                    self._current.save()
         return done
 
 

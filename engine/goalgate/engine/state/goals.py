@@ -66,6 +66,7 @@ class Attempt(Wire):
     workspace: Path
     state: GoalState  # it holds the terms in force, with what the user has changed since the start
     checkpoints: tuple[StoredCheckpoint, ...] = ()
+    rewound_tree: str | None = None  # what a rewind has left, until the next checkpoint
     protected_baseline: str | None = None  # a digest in the checkout's blob store
     # Whether a tool, job or gate may have run since the protected files were last read. None is from 0.1.0.
     has_unwatched_work: bool | None = None

@@ -1,6 +1,7 @@
 """`goalgate init`: propose a project's gates and set-up, try them, and write goalgate.toml."""
 
 import math
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,13 +23,14 @@ from goalgate.server.terminal.printable import printable
 from goalgate.server.terminal.progress_line import link_with_progress
 
 _FIRST_TIMEOUT = 1800  # nothing is known yet of how long they take
+_SHOWN_LINES = 5
 _ROOM = 3  # a gate's timeout is this many times its first run
 
 
 def initialise(home: Home, folder: Path, gates: Sequence[str], setup: str | None, is_agreed: bool) -> int:
     if (file := folder / FILE_NAME).exists():
         raise Refused(f"{file} is there already. Edit it, and try it with `goalgate check`.")
-    commands = list(dict.fromkeys(gates or suggest_gates(folder)))
+    commands = list(dict.fromkeys(gates or suggest_gates(folder, os.environ)))
     setup = suggest_setup(folder) if setup is None else setup.strip()
     if not commands:
         raise Refused('No checks were found here. Name yours: goalgate init --gate "COMMAND"')
@@ -64,6 +66,8 @@ def _try_gate(link: Link, command: str) -> dict[str, object] | None:
     )
     gate, table = GateState.model_validate(tried["gates"][0]), dict[str, object](command=command)
     _say(f"  {gate_line(gate)}")
+    if gate.hint:
+        _say(f"  {gate.hint}")
     if gate.status == "failed" and (lacks_checks(gate) or gate.exit_code is None):
         _say(f"  It is left out, since it checked nothing. {headline(gate.output, 200)}".rstrip())
         return None
@@ -71,6 +75,8 @@ def _try_gate(link: Link, command: str) -> dict[str, object] | None:
         _say(f"  {counted(len(gate.failing), 'test')} failed: {some_names(gate.failing)}")
         _say("  A goal must mend them. To leave them failing, give it --allow-existing.")
     elif gate.status == "failed":
+        for line in gate.output.strip().splitlines()[-_SHOWN_LINES:]:
+            _say(f"    {headline(line, 200)}")
         _say("  It is kept, so no goal is done until it passes.")
     if gate.seconds * _ROOM > GateState(command=command).timeout:
         table["timeout"] = f"{math.ceil(gate.seconds * _ROOM / 60)}m"

@@ -23,7 +23,7 @@ from goalgate.protocol.types import Approval, Goal, GoalsAnswer, State
 from goalgate.server.client.link import Link, ServerLost
 from goalgate.server.terminal.progress import Progress
 from goalgate.server.terminal.progress_line import link_with_progress
-from goalgate.server.terminal.queue import run_attempts, show_notice
+from goalgate.server.terminal.queue import ask, run_attempts, show_notice
 
 
 @dataclass
@@ -117,8 +117,19 @@ def _resumable(link: Link, session_id: str) -> State:
                     f"Session {state.session_id} is already running its goal. Wait for it, or stop it there."
                 )
             return state
+    if not session_id and (latest := _paused_in_a_worktree(link)):
+        raise Refused(
+            f"There is no unfinished goal in this folder, but {latest.name} waits in its worktree. "
+            f"Carry on with: goalgate run --resume {latest.session_id}"
+        )
     place = f"session {session_id}" if session_id else "this folder"
     raise Refused(f'There is no unfinished goal in {place}. Start one with: goalgate run "GOAL"')
+
+
+def _paused_in_a_worktree(link: Link) -> Goal | None:
+    goals = ask(link, c.GoalsList()).goals
+    stopped = (goal for goal in goals if goal.status in ("paused", "blocked"))
+    return next((goal for goal in stopped if goal.worktree and goal.session_id and not goal.attempts), None)
 
 
 class _Run:
