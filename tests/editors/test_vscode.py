@@ -54,6 +54,7 @@ def test_a_goal_from_the_palette_through_a_reload_to_done(rig, vscode):
     vscode.screenshot("dark")
     vscode.palette("Preferences: Toggle between Light/Dark Themes")
     vscode.sidebar.locator("body.vscode-light").wait_for()
+    vscode.page.mouse.move(20, 550)  # or a tooltip is in the picture
     vscode.screenshot("light")
     assert (rig.workspace / "invoice.py").read_text() == CODE
 

@@ -67,3 +67,14 @@ def test_only_the_protected_changes_that_were_shown_are_accepted(rig):
         client.call("goal/protect/accept", sessionId=session_id, shown=shown["digest"])
     digest = client.call("session/tampered", sessionId=session_id)["digest"]
     assert "notes" in client.call("goal/protect/accept", sessionId=session_id, shown=digest)["text"]
+
+
+def test_a_failing_test_is_listed_with_its_cause_first(rig):
+    rig.put("test_it.py", "def test_it():\n    assert 1 + 1 == 3\n")
+    client = rig.session()
+    client.send("/goal gate add pytest -q")
+    client.send("/goal gate run")
+    [gate] = client.call("session/tests", sessionId=client.session_id)["gates"]
+    [test] = gate["tests"]
+    first, _, details = test["message"].partition("\n")
+    assert (first, test["line"], "def test_it():" in details) == ("assert (1 + 1) == 3", 2, True)

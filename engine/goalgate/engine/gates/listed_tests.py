@@ -19,9 +19,19 @@ def with_tests(gate: GateState, record: RunRecord) -> GateTests:
                 "known" if name in excused else "old" if name in old else "new" if gate.baseline else None
             )
             place = next((found for own, found in places.items() if names(own, name)), None)
-            test.message = gate.details.get(name) or (place.message if place else "")
+            test.message = _message(place.message if place else "", gate.details.get(name, ""))
             test.path, test.line = (place.path, place.line) if place else (None, None)
         if name in gate.flaky_tests and name not in excused:
             test.kind = "flaky"
         tests.append(test)
     return GateTests(gate=gate.public(), tests=tuple(tests))
+
+
+def _message(finding: str, details: str) -> str:
+    """An editor shows the first line beside the code, and a runner's details may begin with the source."""
+    cause = finding.partition("\n")[0]
+    return (
+        (details or finding)
+        if not details or cause in details.partition("\n")[0]
+        else f"{cause}\n\n{details}"
+    )
