@@ -44,6 +44,7 @@ def rig(tmp_path, shared_home):
     """With a server process that other tests use too."""
     with open_rig(tmp_path, shared_home) as rig:
         yield rig
+    (shared_home / "config.toml").unlink(missing_ok=True)  # or it would govern the next test
 
 
 @pytest.fixture
