@@ -1,8 +1,10 @@
 """The Goals view, and a morning's review."""
 
 import re
+from contextlib import suppress
 
 import pytest
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 from editors.invoice import FIX
@@ -27,8 +29,14 @@ def goals(rig):
 
 def act(vscode, name, title):
     row = vscode.tree_item(name)
-    row.hover()
-    row.get_by_label(title).click()
+
+    def is_clicked():  # a row's buttons show only under the mouse, and the row moves when its state changes
+        with suppress(PlaywrightTimeout):
+            row.hover()
+            row.get_by_label(title).click(timeout=5000)
+            return True
+
+    eventually(is_clicked)
 
 
 def test_a_goal_is_queued_run_answered_landed_and_dropped_from_the_view(rig, goals, vscode):
