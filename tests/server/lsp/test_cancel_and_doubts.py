@@ -50,7 +50,8 @@ async def test_a_cancelled_goal_pauses_and_a_late_cancel_does_nothing(rig, open_
     by_id(editor)
     assert (await editor.settle())[0].goal.status == "paused"
     await asyncio.to_thread(
-        eventually, lambda: not rig.connect().call("session/list", running=True, cwd=str(rig.workspace))["sessions"]
+        eventually,
+        lambda: not rig.connect().call("session/list", running=True, cwd=str(rig.workspace))["sessions"],
     )
     hold.release()
 
