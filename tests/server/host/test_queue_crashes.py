@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 
 import pytest
@@ -61,8 +62,10 @@ def script(model):
             return Say("Finished.")
         if "Lower it" not in last["content"]:
             return write("two" if "[G] Make two" in last["content"] else "one", "")
-        steps = {"Try 2": "echo 40 > cost", "Try 1": "echo 90 > cost; touch worse", "": "echo 70 > cost"}
-        return call("shell", command=next(step for seen, step in steps.items() if seen in last["content"]))
+        steps = {"Try [2-9]": "echo 40 > cost", "Try 1": "echo 90 > cost; touch worse", "": "echo 70 > cost"}
+        return call(
+            "shell", command=next(step for seen, step in steps.items() if re.search(seen, last["content"]))
+        )
 
     model.worker += [work] * 60
     model.judge += [DONE] * 20

@@ -21,7 +21,7 @@ from goalgate.engine.goal.signals import Answered
 from goalgate.engine.queue import listing, wording
 from goalgate.engine.queue.adding import Request, add_entry
 from goalgate.engine.queue.attempts.choosing import choose_for_user
-from goalgate.engine.queue.dropping import drop, refuse_if_awaited
+from goalgate.engine.queue.dropping import drop, is_half_dropped, refuse_if_awaited
 from goalgate.engine.queue.entry import Entry
 from goalgate.engine.queue.landing import Lander, NotLanded
 from goalgate.engine.queue.listing import AWAITS_THE_QUEUE, Listed
@@ -335,7 +335,11 @@ class GoalsCommands:
             return answer
 
     async def _drop(self, whole: Listed) -> GoalsAnswer:
-        going = [one for one in whole.members if not one.is_dropped] or [Listed(whole.entry, whole.goal)]
+        going = [
+            one
+            for one in whole.members
+            if not one.is_dropped or (one.entry and await is_half_dropped(one.entry))
+        ] or [Listed(whole.entry, whole.goal)]
         refuse_if_awaited(self._entries, [one.entry for one in going if one.entry])
         said = await self._free(whole, going)
         return await self._about_now(whole, [f"Dropped {whole.name}.", *said])

@@ -49,6 +49,16 @@ async def drop(entries: Entries, one: Listed, environment: Mapping[str, str]) ->
     return said
 
 
+async def is_half_dropped(entry: Entry) -> bool:
+    """Say whether a kill has left its branch. One with any other work on it is the user's by now."""
+    git = UsersGit.of(entry.source, {})
+    if not (
+        entry.dropped and entry.source.is_dir() and (tip := await git.resolve(f"refs/heads/{entry.branch}"))
+    ):
+        return False
+    return tip == entry.start or bool(entry.dropped.ref and await git.descends(entry.dropped.ref, tip))
+
+
 async def _keep_its_work(
     entries: Entries, entry: Entry, git: UsersGit, unlanded: str | None, report: Report | None
 ) -> list[str]:
