@@ -45,11 +45,16 @@ class BlobStore:
         return self.put(json.dumps(value, sort_keys=True).encode())
 
     def get(self, digest: str) -> bytes:
-        return self._sound_file(digest).read_bytes()
+        file = self._folder / digest
+        if not file.is_file() or hashlib.sha256(content := file.read_bytes()).hexdigest() != digest:
+            raise _damaged(file)
+        return content
 
     def stream(self, digest: str) -> Content:
         """Raises Refused at once, and so before the file that it is to replace has been touched."""
-        source = self._sound_file(digest)
+        source = self._folder / digest
+        if not source.is_file() or digest_of(source) != digest:
+            raise _damaged(source)
 
         def write(file: BinaryIO) -> None:
             with source.open("rb") as opened:
@@ -66,15 +71,13 @@ class BlobStore:
             if file.name not in kept:
                 file.unlink()
 
-    def _sound_file(self, digest: str) -> Path:
-        file = self._folder / digest
-        if not file.is_file() or digest_of(file) != digest:
-            raise Refused(
-                f"Goalgate's own copy {file} is missing or damaged. /goal clear drops the goal that needs it."
-            )
-        return file
-
     def _draft(self) -> Path:
         for folder in (self._folder.parent.parent, self._folder.parent, self._folder):
             folder.mkdir(mode=0o700, exist_ok=True)
         return self._folder / f"draft-{secrets.token_hex(6)}"
+
+
+def _damaged(file: Path) -> Refused:
+    return Refused(
+        f"Goalgate's own copy {file} is missing or damaged. /goal clear drops the goal that needs it."
+    )

@@ -68,7 +68,7 @@ def _copy_with_time(index: Path, draft: Path) -> None:
 
 async def _doubtful(git: Git, workspace: Path, repository: Repository, modes: FileModes) -> set[str]:
     """List the entries to drop, by their paths from the repository's root."""
-    above = "".join(f"{part}/" for part in workspace.relative_to(repository.root).parts)
+    above = repository.prefix_of(workspace)
     listing, converted = await together(
         git.output("ls-files", "-z", "-v", "--stage"), Git.at(workspace).paths("ls-files", "--", _CONVERTED)
     )

@@ -51,5 +51,12 @@ class Git:
         if stdin := b"".join(os.fsencode(line) + b"\0" for line in sorted(lines)):
             await self.output("update-index", "-z", *arguments, stdin=stdin)
 
+    async def ignored_among(self, paths: Iterable[str], *options: str) -> set[str]:
+        """Each path starts with `./`, so that git takes none for a pattern. If git refuses, none is."""
+        if not (asked := b"\0".join(map(os.fsencode, paths))):
+            return set()
+        answer = await self.attempt("check-ignore", "-z", "--stdin", *options, stdin=asked)
+        return set(os.fsdecode(answer.stdout).split("\0")) - {""}
+
     async def ignores_cwd(self) -> bool:
         return (await self.attempt("check-ignore", "--quiet", "./")).returncode == 0

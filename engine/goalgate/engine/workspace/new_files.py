@@ -24,7 +24,7 @@ class NewFiles:
     def __init__(self, workspace: Path, root: Path, indexed: set[str], skipped: tuple[str, ...]) -> None:
         """No path that starts with one of `skipped` is looked at."""
         self._start = f"{workspace}/"
-        self._users_git = Git.at(workspace)
+        self._users_git = Git.at(workspace).with_environment(GIT_CONFIG_PARAMETERS="'core.ignoreCase=false'")
         self._skipped = skipped
         self._rules_above = [
             f"{above}/.gitignore" for above in workspace.parents if above.is_relative_to(root)
@@ -67,7 +67,7 @@ class NewFiles:
             self._read.pop(_folder_of(path), None)
 
     def _add_folders_of(self, paths: set[str]) -> None:
-        for folder in {path[: path.rfind("/") + 1] for path in paths}:
+        for folder in set(map(_folder_of, paths)):
             while folder not in self.folders:
                 self.folders.add(folder)
                 folder = _folder_of(folder[:-1])
@@ -105,11 +105,7 @@ class NewFiles:
 
     async def _unignored(self, folders: set[str]) -> set[str]:
         """The user's git has the same rules. If it fails, they are all watched, which only costs time."""
-        if not folders:
-            return set()
-        asked = b"\0".join(os.fsencode(f"./{folder[:-1]}") for folder in folders)
-        options = ("-c", "core.ignoreCase=false", "check-ignore", "--no-index", "-z", "--stdin")
-        ignored = os.fsdecode((await self._users_git.attempt(*options, stdin=asked)).stdout).split("\0")
+        ignored = await self._users_git.ignored_among((f"./{one[:-1]}" for one in folders), "--no-index")
         return folders - {f"{path[2:]}/" for path in ignored}
 
     def _is_nested(self, path: str) -> bool:

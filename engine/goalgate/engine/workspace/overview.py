@@ -70,17 +70,9 @@ async def _listings(workspace: Path, folders: list[str], most: int, git: Git | N
     if git:
         # git searches its whole index for each path, so only those that a rule names are looked up there.
         asked = {f"./{path.rstrip('/')}" for entries in listings for path in entries}
-        ignored = await _ignored(git, await _ignored(git, asked, "--no-index"))
-    return [[path for path in entries if f"./{path.rstrip('/')}" not in ignored] for entries in listings]
-
-
-async def _ignored(git: Git, paths: set[str], *options: str) -> set[str]:
-    if paths:
         with suppress(GitFailed):
-            asked = b"\0".join(map(os.fsencode, paths))
-            answer = await git.attempt("check-ignore", "-z", "--stdin", *options, stdin=asked)
-            return set(os.fsdecode(answer.stdout).split("\0")) - {""}
-    return set()
+            ignored = await git.ignored_among(await git.ignored_among(asked, "--no-index"))
+    return [[path for path in entries if f"./{path.rstrip('/')}" not in ignored] for entries in listings]
 
 
 def _entries(workspace: Path, folder: str, most: int) -> list[str]:

@@ -42,7 +42,7 @@ class PrivateIndex:
         self._unsure = unsure  # files that the next update reads again, whatever git thinks
         self._new_files: NewFiles | None = None  # only a large index gains from it
         self._tracked_but_hidden: set[str] = set()  # ignore rules keep these out of the listing of new files
-        self._above = "".join(f"{part}/" for part in git.cwd.relative_to(repository.root).parts)
+        self._above = repository.prefix_of(git.cwd)
         own = (f"--exclude=/{_literal(self._above + start)}*" for start in left_out)
         self._excludes = ["--exclude-standard", *repository.excludes, *own]
 

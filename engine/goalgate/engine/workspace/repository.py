@@ -31,6 +31,10 @@ class Repository:
     index: Path | None = None
     objects: Path | None = None
 
+    def prefix_of(self, workspace: Path) -> str:
+        """What its files' paths start with, as seen from the root."""
+        return "".join(f"{part}/" for part in workspace.relative_to(self.root).parts)
+
 
 async def repository_root(workspace: Path) -> Path | None:
     """Return None outside git, and in a folder that the repository around it ignores."""
