@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from goalgate.engine.gates.records import RunRecord
 from goalgate.engine.goal.state import GateState
 from goalgate.engine.proof.assertions import new_pieces
+from goalgate.engine.proof.data_loops import loop_stands_in
 from goalgate.engine.proof.harness import Harness
 from goalgate.engine.proof.renames import Renames
 from goalgate.engine.proof.results import doubt
@@ -28,6 +29,7 @@ class Ledger:
     renames: Renames
     old_tests: Callable[[], Awaitable[OldTests]]
     users_files: Collection[str]  # that are as the user saved or accepted them
+    are_originals_tried: bool  # on the new code, where one that fails is a doubt of its own
 
     async def doubts(self, gate: GateState, old: RunRecord, new: RunRecord) -> list[Doubt]:
         named = f"`{headline(gate.command)}`"
@@ -62,7 +64,10 @@ class Ledger:
         values = values_in(*(node for piece in written for node in (*piece.attributes, piece.node)))
         for test in left:
             if place := (await self.old_tests()).definition(test):
-                is_kept = place[0] in self.harness.paths and self._lives_on(place[1], values, written, fresh)
+                is_kept = place[0] in self.harness.paths and (
+                    self._lives_on(place[1], values, written, fresh)
+                    or await self._lives_in_a_loop(place[1], written, fresh)
+                )
             else:
                 is_kept, unplaced = unplaced > 0, unplaced - 1
             lost += [test] * (not is_kept)
@@ -80,6 +85,16 @@ class Ledger:
             if isinstance(value, str)
             else has_more and value < 10
             for value in lost
+        )
+
+    async def _lives_in_a_loop(self, test: Piece, written: list[Piece], fresh: list[str]) -> bool:
+        """No result shows that a loop reaches a file, so this counts only beside a run of the original."""
+        data = set((await self.old_tests()).paths) - set(self.harness.paths)
+        return self.are_originals_tried and any(
+            lost and loop_stands_in(test, lost, loop, data, self.renames)
+            for loop in written
+            if loop.is_test and loop.name in map(own_name, fresh)
+            for lost in [values_in(test.node) - {test.name} - values_in(*loop.attributes, loop.node)]
         )
 
 

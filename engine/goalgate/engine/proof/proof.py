@@ -117,7 +117,7 @@ class Proof:
         elif not found.doubts:
             found.notes += assertions.loosened(harness, renames, were_tried=bool(testers))
         found.doubts += assertions.changed_doctests(harness, self._failing)
-        ledger = Ledger(harness, renames, self._read_old_tests, self.users_files)
+        ledger = Ledger(harness, renames, self._read_old_tests, self.users_files, not checks.unproven)
         for gate, old, new in zip(self.gates, self._old, self._new, strict=True):
             found.doubts += await ledger.doubts(gate, old, new)
         for one in found.doubts if set(harness.paths) & set(self.changed_while_idle) else ():

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from goalgate.engine.proof.change import File, as_text
+from goalgate.engine.proof.factories import find_factories
 from goalgate.engine.proof.harness import Harness
 from goalgate.engine.syntax.literals import tokens
 from goalgate.engine.syntax.parsing import Code, parse, text
@@ -48,6 +49,7 @@ _MOST_CANDIDATES = 50
 @dataclass
 class Renames:
     names: dict[str, str] = field(default_factory=dict)
+    factories: dict[str, str] = field(default_factory=dict)  # the method that now makes each class
     # Names that have left a source file, and parts of the paths of those that are gone.
     displaced: set[str] = field(default_factory=set)
     homes: set[str] = field(default_factory=set)  # parts of the paths of those that have gained a name
@@ -55,13 +57,22 @@ class Renames:
 
     def applied(self, spelt: Iterable[str]) -> tuple[str, ...]:
         """In strings too, so both sides of a comparison must go through this."""
-        return tuple(map(self.in_word, spelt)) if self.names else tuple(spelt)
+        found: list[str] = []
+        for token in map(self.in_word, spelt) if self.names else spelt:
+            if token in self.factories and found[-1:] == ["new"]:
+                found[-1:] = token, ".", self.factories[token]
+            else:
+                found.append(token)
+        return tuple(found)
 
     def in_word(self, word: str) -> str:
         return re.sub(r"\w+", lambda found: self.names.get(found[0], found[0]), word)
 
     def in_text(self, content: bytes) -> bytes:
-        return self.in_word(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        written = self.in_word(content.decode(errors="surrogateescape"))
+        for name, method in self.factories.items():
+            written = re.sub(rf"\bnew\s+{re.escape(name)}(?=\s*\()", f"{name}.{method}", written)
+        return written.encode(errors="surrogateescape")
 
     def successor(self, file: File) -> File | None:
         return file if file.new else self.moves.get(file.path)
@@ -72,6 +83,7 @@ def find_renames(harness: Harness) -> Renames:
     renames = Renames(moves=_moves(harness.source) | _moves(harness.tests))
     if not (harness.tests or harness.inline):
         return renames
+    renames.factories = find_factories(harness.source)
     old, new = set[str](), set[str]()
     for file in harness.source:
         before, after = (_defined(code) for code in (file.old_code, file.new_code))
