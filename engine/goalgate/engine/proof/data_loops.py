@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Collection, Iterable
+from fnmatch import fnmatchcase
 
 from goalgate.engine.proof.renames import Renames
-from goalgate.engine.syntax.literals import Value, values_in
+from goalgate.engine.syntax.literals import values_in
 from goalgate.engine.syntax.parsing import walk
 from goalgate.engine.syntax.shapes import CALLS, callee
 from goalgate.engine.syntax.test_code import Piece
@@ -15,27 +16,22 @@ _LISTS_A_FOLDER = re.compile(
 )
 
 
-def loop_stands_in(
-    old: Piece, lost: Collection[Value], loop: Piece, data: Collection[str], renames: Renames
-) -> bool:
-    """The loop must make the old test's calls, and list a folder with a file for each lost value."""
-    calls = _calls(loop)
-    named = {
-        part
-        for value in values_in(*loop.attributes, loop.node)
-        if isinstance(value, str)
-        for part in value.split("/")
-    }
-    names = {
+def loop_stands_in(old: Piece, loop: Piece, data: Collection[str], renames: Renames) -> bool:
+    """The loop must make the old test's calls, and list a file for each of its values that is lost."""
+    calls, values = _calls(loop), values_in(*loop.attributes, loop.node)
+    lost = values_in(old.node) - {old.name} - values
+    if not (lost and any(map(_LISTS_A_FOLDER.search, calls))):
+        return False
+    named = {part for value in values if isinstance(value, str) for part in value.split("/")}
+    patterns = [part for part in named if "*" in part] or ["*"]
+    files = {
         name
-        for path in data
-        if os.path.basename(os.path.dirname(path)) in named
-        for name in (os.path.basename(path), os.path.basename(path).partition(".")[0])
+        for folder, name in map(os.path.split, data)
+        if os.path.basename(folder) in named and any(fnmatchcase(name, pattern) for pattern in patterns)
     }
-    return (
-        any(map(_LISTS_A_FOLDER.search, calls))
-        and _own_names(map(renames.in_word, _calls(old))) <= _own_names(calls)
-        and all(isinstance(value, str) and os.path.basename(value) in names for value in lost)
+    files |= {name.partition(".")[0] for name in files}
+    return _own_names(map(renames.in_word, _calls(old))) <= _own_names(calls) and all(
+        isinstance(value, str) and os.path.basename(value) in files for value in lost
     )
 
 

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Awaitable, Callable, Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
 
 from goalgate.engine.gates.records import RunRecord
 from goalgate.engine.goal.state import GateState
@@ -29,7 +29,8 @@ class Ledger:
     renames: Renames
     old_tests: Callable[[], Awaitable[OldTests]]
     users_files: Collection[str]  # that are as the user saved or accepted them
-    are_originals_tried: bool  # on the new code, where one that fails is a doubt of its own
+    originals_passed: Mapping[str, Collection[str]]  # by each command, with the earlier harness
+    notes: list[Doubt] = field(default_factory=list)
 
     async def doubts(self, gate: GateState, old: RunRecord, new: RunRecord) -> list[Doubt]:
         named = f"`{headline(gate.command)}`"
@@ -40,7 +41,8 @@ class Ledger:
         if new.is_whole or new.named("passed"):
             missing = [test for test in ran if test not in new.outcomes]
             fresh = [test for test in new.named("passed") if test not in old.outcomes]
-            lost |= dict.fromkeys(await self._without_successors(missing, fresh), "no longer run")
+            gone = await self._without_successors(missing, fresh)
+            lost |= dict.fromkeys(await self._outside_loops(gate, gone, fresh), "no longer run")
         groups: dict[tuple[str | None, str], list[tuple[str, int | None]]] = {}
         for test, how in lost.items():
             place = (await self.old_tests()).definition(test)
@@ -64,10 +66,7 @@ class Ledger:
         values = values_in(*(node for piece in written for node in (*piece.attributes, piece.node)))
         for test in left:
             if place := (await self.old_tests()).definition(test):
-                is_kept = place[0] in self.harness.paths and (
-                    self._lives_on(place[1], values, written, fresh)
-                    or await self._lives_in_a_loop(place[1], written, fresh)
-                )
+                is_kept = place[0] in self.harness.paths and self._lives_on(place[1], values, written, fresh)
             else:
                 is_kept, unplaced = unplaced > 0, unplaced - 1
             lost += [test] * (not is_kept)
@@ -87,15 +86,27 @@ class Ledger:
             for value in lost
         )
 
-    async def _lives_in_a_loop(self, test: Piece, written: list[Piece], fresh: list[str]) -> bool:
-        """No result shows that a loop reaches a file, so this counts only beside a run of the original."""
-        data = set((await self.old_tests()).paths) - set(self.harness.paths)
-        return self.are_originals_tried and any(
-            lost and loop_stands_in(test, lost, loop, data, self.renames)
-            for loop in written
-            if loop.is_test and loop.name in map(own_name, fresh)
-            for lost in [values_in(test.node) - {test.name} - values_in(*loop.attributes, loop.node)]
-        )
+    async def _outside_loops(self, gate: GateState, gone: list[str], fresh: list[str]) -> list[str]:
+        """No result shows that a loop reaches a file, so it stands only for a test whose original passes."""
+        proven = [test for test in gone if test in self.originals_passed.get(gate.command, ())]
+        if not (proven and fresh):
+            return gone
+        old_tests, names = await self.old_tests(), set(map(own_name, fresh))
+        data = set(old_tests.paths) - set(self.harness.paths)
+        loops = [piece for piece in new_pieces(self.harness) if piece.is_test and piece.name in names]
+        replaced = {
+            test: place[0]
+            for test in proven
+            if (place := old_tests.definition(test))
+            and any(loop_stands_in(place[1], loop, data, self.renames) for loop in loops)
+        }
+        if tests := sorted(replaced):
+            text = (
+                f"A loop over files stands in for {counted(len(tests), 'test')}: {some_names(tests)}. "
+                "The originals pass, but nothing shows that the loop reaches their files."
+            )
+            self.notes.append(doubt("replaced-tests", text, (gate.command, tests), replaced[tests[0]], 1))
+        return [test for test in gone if test not in replaced]
 
 
 def _of_the_run(gate: GateState, old: RunRecord, new: RunRecord) -> Iterator[tuple[str, object]]:

@@ -47,7 +47,7 @@ def _old_tests(harness: Harness, renames: Renames) -> Files:
             files.pop((renames.successor(file) or file).path, None)
         return files
     for file in (file for file in earlier if file.old_code):
-        if (followed := renames.in_text(_with_new_imports(file, renames))) != file.before:
+        if (followed := renames.in_code(file.path, _with_new_imports(file, renames))) != file.before:
             files[file.path] = followed
     return files
 
@@ -97,7 +97,7 @@ def _old_inline_tests(harness: Harness, renames: Renames) -> Files:
             successor.new_code
         ) - renames.names.keys() and tests_now.issuperset(earlier):
             return {}  # they have followed their functions to another file
-        items = (renames.in_text(file.before[piece.span]) for piece in inline_tests(file.old_code))
+        items = (renames.in_code(file.path, file.before[piece.span]) for piece in inline_tests(file.old_code))
         files[successor.path] = b"\n".join([without_inline_tests(successor.new_code), *items, b""])
     return files
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
+from goalgate.engine.gates.records import load_record
 from goalgate.engine.goal.reasons import lacks_checks
 from goalgate.engine.goal.state import GateState
 from goalgate.engine.proof.assertions import new_pieces
@@ -29,6 +30,7 @@ class OriginalChecks:
     old_tests: Callable[[], Awaitable[OldTests]]
     found: Found
     unproven: list[GateState] = field(default_factory=list)
+    passed: dict[str, set[str]] = field(default_factory=dict)  # each command's tests that passed in the copy
 
     async def run(self, gates: Sequence[GateState], with_tests: bool) -> None:
         change = self.change
@@ -47,6 +49,8 @@ class OriginalChecks:
             for gate in gates:
                 self._note_unproven(gate, str(problem))
             return
+        for result in results:
+            self.passed[result.command] = set(load_record(result.record, self.runs.records).named("passed"))
         for (gate, result), own in zip(red, whole, strict=True):
             if own.status == "passed" and not _hides_failures(gate, own):
                 await self._raise(gate, result, unexcused(result))

@@ -98,7 +98,7 @@ class Proof:
         )
 
     async def _check_harness(self, found: Found, plans: list[Plan]) -> None:
-        harness, renames = self._harness, await run_sync(find_renames, self._harness)
+        harness, renames = self._harness, await run_sync(find_renames, self._harness, self._failing)
         checks = OriginalChecks(self.change, harness, renames, self.runs, self._read_old_tests, found)
         checkers = [
             gate
@@ -117,9 +117,10 @@ class Proof:
         elif not found.doubts:
             found.notes += assertions.loosened(harness, renames, were_tried=bool(testers))
         found.doubts += assertions.changed_doctests(harness, self._failing)
-        ledger = Ledger(harness, renames, self._read_old_tests, self.users_files, not checks.unproven)
+        ledger = Ledger(harness, renames, self._read_old_tests, self.users_files, checks.passed)
         for gate, old, new in zip(self.gates, self._old, self._new, strict=True):
             found.doubts += await ledger.doubts(gate, old, new)
+        found.notes += ledger.notes
         for one in found.doubts if set(harness.paths) & set(self.changed_while_idle) else ():
             one.may_be_users = True
 

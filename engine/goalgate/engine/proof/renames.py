@@ -8,12 +8,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from goalgate.engine.proof.change import File, as_text
-from goalgate.engine.proof.factories import find_factories
+from goalgate.engine.proof.factories import constructions, find_factories
 from goalgate.engine.proof.harness import Harness
-from goalgate.engine.syntax.literals import tokens
+from goalgate.engine.proof.test_files import own_name
+from goalgate.engine.syntax.literals import literals_in, tokens
 from goalgate.engine.syntax.parsing import Code, parse, text
 from goalgate.engine.syntax.shapes import ASSIGNMENTS, CALLS, IMPORTS, NAMES, function_around
-from goalgate.engine.syntax.test_code import Piece, pieces, without_inline_tests
+from goalgate.engine.syntax.test_code import Piece, assertions, pieces, without_inline_tests
 
 _IMPORT_WORDS = {
     "from",
@@ -54,33 +55,51 @@ class Renames:
     displaced: set[str] = field(default_factory=set)
     homes: set[str] = field(default_factory=set)  # parts of the paths of those that have gained a name
     moves: dict[str, File] = field(default_factory=dict)  # where each file that is gone has its successor
+    failing: set[str] = field(default_factory=set)  # own names of the tests that failed before the work
 
     def applied(self, spelt: Iterable[str]) -> tuple[str, ...]:
         """In strings too, so both sides of a comparison must go through this."""
-        found: list[str] = []
-        for token in map(self.in_word, spelt) if self.names else spelt:
-            if token in self.factories and found[-1:] == ["new"]:
-                found[-1:] = token, ".", self.factories[token]
-            else:
-                found.append(token)
-        return tuple(found)
+        return tuple(map(self.in_word, spelt)) if self.names else tuple(spelt)
 
     def in_word(self, word: str) -> str:
         return re.sub(r"\w+", lambda found: self.names.get(found[0], found[0]), word)
 
-    def in_text(self, content: bytes) -> bytes:
-        written = self.in_word(content.decode(errors="surrogateescape"))
-        for name, method in self.factories.items():
-            written = re.sub(rf"\bnew\s+{re.escape(name)}(?=\s*\()", f"{name}.{method}", written)
-        return written.encode(errors="surrogateescape")
+    def in_code(self, path: str, content: bytes) -> bytes:
+        if not ((self.names or self.factories) and (code := parse(path, content))):
+            return content
+        fixed = [(span, content[span]) for span in self._expected_texts(code)]
+        for name, span in constructions(code):
+            if method := self.factories.get(self.in_word(name)):
+                fixed.append((span, f"{self.in_word(name)}.{method}".encode()))
+        written, at = [], 0
+        for span, replacement in sorted(fixed, key=lambda one: one[0].start):
+            if span.start >= at:
+                written += [self._in_bytes(content[at : span.start]), replacement]
+                at = span.stop
+        return b"".join([*written, self._in_bytes(content[at:])])
+
+    def _expected_texts(self, code: Code) -> list[slice]:
+        """What a failing test expects stays, or renaming a function of that name would make it pass."""
+        return [
+            slice(literal.start_byte, literal.end_byte)
+            for piece in pieces(code)
+            if piece.is_test and piece.name in self.failing
+            for assertion in assertions(piece.node)
+            for literal in literals_in(assertion)
+        ]
+
+    def _in_bytes(self, content: bytes) -> bytes:
+        return self.in_word(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
     def successor(self, file: File) -> File | None:
         return file if file.new else self.moves.get(file.path)
 
 
-def find_renames(harness: Harness) -> Renames:
+def find_renames(harness: Harness, failing: Iterable[str]) -> Renames:
     """A name counts only if no changed source still has it, so no test is led to a second version."""
-    renames = Renames(moves=_moves(harness.source) | _moves(harness.tests))
+    renames = Renames(
+        moves=_moves(harness.source) | _moves(harness.tests), failing=set(map(own_name, failing))
+    )
     if not (harness.tests or harness.inline):
         return renames
     renames.factories = find_factories(harness.source)
