@@ -1,4 +1,4 @@
-"""Measure one ACP agent against an instant model: `acp_trial.py NAME RUNS`. Prints medians as JSON."""
+"""Measure ACP agents against an instant model: `acp_trial.py RUNS NAME...`. Prints medians as JSON."""
 
 import contextlib
 import ctypes
@@ -12,6 +12,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections import defaultdict
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -24,7 +25,7 @@ import psutil
 from contenders import Launch, prepare
 from goalgate.server.demo.replies import Say, call, openai_stream
 
-TURNS, SETTLE_SECONDS, IDLE_SECONDS = 200, 5, 20
+TURNS, STARTS_A_RUN, SETTLE_SECONDS, IDLE_SECONDS = 200, 5, 5, 20
 _SUBREAPER = 36
 
 
@@ -199,7 +200,6 @@ def measure(launch: Launch, cwd: Path, model: InstantModel) -> dict[str, float]:
     while is_sleeping() and perf_counter() < cancelled + 15:
         ended = perf_counter()
     return {
-        "coldStartMs": window.start_ms,
         "secondWindowMs": median(later_windows),
         "firstTurnsMs": median(ms for ms, _ in turns[:10]),
         "lastTurnsMs": median(ms for ms, _ in turns[-11:]),
@@ -229,24 +229,37 @@ def _reap() -> None:
             time.sleep(0.05)
 
 
-def main(name: str, runs: int) -> None:
+def main(runs: int, names: list[str]) -> None:
     if [interface for _, interface in socket.if_nameindex()] != ["lo"]:
         sys.exit("This runs only with no network but the loopback. Use peers.py.")
     ctypes.CDLL(None).prctl(_SUBREAPER, 1, 0, 0, 0)  # so that a daemon is still counted
     threading.Thread(target=_reap, daemon=True).start()
-    model, results = InstantModel(), []
+    model = InstantModel()
+    figures: dict[str, dict[str, list[float]]] = {name: defaultdict(list) for name in names}
     with tempfile.TemporaryDirectory() as scratch:
         (cwd := Path(scratch, "work")).mkdir()
-        launch = prepare(name, Path(scratch, "home"), f"http://127.0.0.1:{model.server_port}/v1")
+        url = f"http://127.0.0.1:{model.server_port}/v1"
+        launches = {name: prepare(name, Path(scratch, name), url) for name in names}
         try:
-            Window(launch, cwd, model).turn()  # a first launch migrates and fills caches
-            for _ in range(runs):
+            for launch in launches.values():
+                Window(launch, cwd, model).turn()  # a first launch migrates and fills caches
                 end_descendants()
-                results.append(measure(launch, cwd, model))
+            # The agents take turns, so that a slow spell of the machine falls on all alike.
+            for name in names * runs * STARTS_A_RUN:
+                figures[name]["coldStartMs"].append(Window(launches[name], cwd, model).start_ms)
+                end_descendants()
+            for name in names * runs:
+                for figure, value in measure(launches[name], cwd, model).items():
+                    figures[name][figure].append(value)
+                end_descendants()
         finally:
             end_descendants()
-    print(json.dumps({figure: round(median(run[figure] for run in results), 1) for figure in results[0]}))
+    print(json.dumps({name: _medians(own) for name, own in figures.items()}))
+
+
+def _medians(figures: dict[str, list[float]]) -> dict[str, float]:
+    return {figure: round(median(values), 1) for figure, values in figures.items()}
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]))
+    main(int(sys.argv[1]), sys.argv[2:])

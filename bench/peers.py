@@ -24,15 +24,15 @@ RATIOS = {
 }
 
 
-def measure(name: str) -> dict[str, float]:
+def measure(*names: str) -> dict[str, dict[str, float]]:
     isolated = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-    trial = [sys.executable, str(Path(__file__).with_name("acp_trial.py")), name, str(RUNS)]
+    trial = [sys.executable, str(Path(__file__).with_name("acp_trial.py")), str(RUNS), *names]
     return dict(json.loads(subprocess.check_output([*isolated, *trial])))
 
 
 def main() -> bool:
     install()
-    figures = {name: measure(name) for name in (*PEERS, "goalgate")}
+    figures = measure(*PEERS, "goalgate")
     RESULTS.mkdir(exist_ok=True)
     (RESULTS / "peers.json").write_text(json.dumps(figures, indent=2))
     met = []

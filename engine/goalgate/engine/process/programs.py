@@ -7,7 +7,6 @@ from pathlib import Path
 from subprocess import PIPE, CompletedProcess, Popen
 
 import anyio
-import psutil
 from anyio.lowlevel import RunVar, checkpoint_if_cancelled
 from anyio.to_thread import run_sync
 
@@ -48,6 +47,8 @@ async def run_program(
 
 def _kill_with_children(process: Popen[bytes]) -> None:
     """A child, such as a filter of git's, would hold the pipes open, and the cancel would wait for it."""
+    import psutil
+
     children: list[psutil.Process] = []
     with suppress(psutil.Error):
         children = psutil.Process(process.pid).children(recursive=True)

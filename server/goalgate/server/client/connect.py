@@ -25,6 +25,7 @@ def connect(
     environment: Mapping[str, str] = os.environ,
     drives_goals: bool = False,
     shows_progress: bool = False,
+    hands_over_pipes: bool = False,
 ) -> socket.socket:
     hello = {
         "dialect": dialect,
@@ -34,6 +35,7 @@ def connect(
         "canAnswer": can_answer,
         "drivesGoals": drives_goals,
         "showsProgress": shows_progress,
+        "handsOverPipes": hands_over_pipes,
     }
     deadline = time.monotonic() + _PATIENCE
     starts = 0
@@ -95,6 +97,7 @@ def _start_server(home: Home) -> bool:
     folders = [*os.environ.get("PATH", "").split(os.pathsep), *os.defpath.split(os.pathsep)]
     environment = {name: os.environ[name] for name in _SERVER_KEEPS if name in os.environ}
     environment["PATH"] = os.pathsep.join(filter(os.path.isabs, folders))
+    environment["PYDANTIC_DISABLE_PLUGINS"] = "1"  # looking for them reads every installed package's metadata
     daemon = [sys.executable, "-X", "utf8", "-m", "goalgate.server.host.daemon"]
     home.prepare()
     with home.log_file.open("ab") as log:

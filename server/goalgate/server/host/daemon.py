@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TextIO
 
 from goalgate.engine.config.home import Home
+from goalgate.server.imports import uncollected
 from goalgate.server.rendezvous import LOST_ELECTION, socket_path
 
 
@@ -44,7 +45,8 @@ def main() -> None:
     if os.fork():
         os._exit(0)
 
-    from goalgate.server.host.host import run_host  # the slow imports come after the client can connect
+    with uncollected():  # the slow imports come after the client can connect
+        from goalgate.server.host.host import run_host
 
     run_host(home, server_lock, leaves_when_idle=True)
 

@@ -1,6 +1,7 @@
 """Meet one client: read its first line, and hand it to its dialect or turn it away."""
 
 import contextlib
+import functools
 import json
 import logging
 import os
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import anyio
-from anyio.abc import SocketAttribute, SocketListener, SocketStream
+from anyio.abc import ByteStream, SocketAttribute, SocketListener, SocketStream
 from anyio.streams.buffered import BufferedByteReceiveStream
 from pydantic import Field
 
@@ -17,7 +18,9 @@ from goalgate.engine.config.stored_keys import environment_with_keys
 from goalgate.engine.util.progress import ASKER
 from goalgate.protocol.types import Wire
 from goalgate.protocol.version import VERSION
+from goalgate.server.host.editor_pipes import take_pipes
 from goalgate.server.host.lineage import is_ours
+from goalgate.server.imports import uncollected
 from goalgate.server.rpc.connection import GONE, MAX_MESSAGE, Connection
 from goalgate.server.rpc.dialect import RpcDialect
 from goalgate.server.rpc.progress import sending_progress
@@ -33,6 +36,7 @@ class Hello(Wire):
     can_answer: bool
     drives_goals: bool = False
     shows_progress: bool = False
+    hands_over_pipes: bool = False
 
 
 async def meet(
@@ -52,7 +56,7 @@ async def meet(
             with engine.runtime.activity.hold():
                 await stream.send(json.dumps(welcome).encode() + b"\n")
                 if "pid" in welcome and hello["dialect"] not in ("status", "stop"):
-                    await _converse(engine, Hello.model_validate(hello), ours, stream, incoming)
+                    await _attach(engine, Hello.model_validate(hello), ours, stream, incoming)
                 elif hello["dialect"] == "stop" or not welcome:
                     stopping.set()
     except* GONE:
@@ -74,20 +78,27 @@ def _welcome(engine: Engine, hello: dict[str, Any]) -> dict[str, object]:
     }
 
 
-async def _converse(
+async def _attach(
     engine: Engine, hello: Hello, ours: bool, stream: SocketStream, incoming: BufferedByteReceiveStream
 ) -> None:
+    if hello.hands_over_pipes:
+        async with take_pipes(stream) as pipes:
+            await _converse(engine, hello, ours, BufferedByteReceiveStream(pipes), pipes, stream)
+    else:
+        await _converse(engine, hello, ours, incoming, stream, stream)
+
+
+async def _converse(
+    engine: Engine,
+    hello: Hello,
+    ours: bool,
+    incoming: BufferedByteReceiveStream,
+    outgoing: ByteStream,
+    control: SocketStream,
+) -> None:
     engine.note_stored_secrets()
-    dialect = RpcDialect
-    if hello.dialect == "lsp":
-        from goalgate.server.lsp.dialect import LspDialect  # pygls is slow to import
-
-        dialect = LspDialect
-    elif hello.dialect == "acp":
-        from goalgate.server.acp.dialect import AcpDialect
-
-        dialect = AcpDialect
-    connection = Connection(stream, dialect.frame, engine.runtime.clock)
+    dialect = RpcDialect if hello.dialect == "rpc" else _editors_dialect(hello.dialect)
+    connection = Connection(outgoing, dialect.frame, engine.runtime.clock, control)
     # ACP reads the stored keys again at each prompt, since its editor may have run the set-up meanwhile.
     is_given = ours or hello.dialect == "acp"
     environment = hello.environment if is_given else environment_with_keys(engine.home, hello.environment)
@@ -101,6 +112,19 @@ async def _converse(
             await connection.run(dialect(engine, client, connection).serve(incoming))
     finally:
         engine.lose(client)
+
+
+@functools.cache
+def _editors_dialect(name: Literal["lsp", "acp"]) -> type[RpcDialect]:
+    """Their libraries are slow to import."""
+    with uncollected():
+        if name == "lsp":
+            from goalgate.server.lsp.dialect import LspDialect
+
+            return LspDialect
+        from goalgate.server.acp.dialect import AcpDialect
+
+        return AcpDialect
 
 
 async def turn_away(listener: SocketListener, refusal: BaseException) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import anyio
-from anyio.abc import SocketStream
+from anyio.abc import ByteSendStream
 
 from goalgate.engine.util.clock import Clock
 from goalgate.engine.util.waiting import Signal
@@ -33,9 +33,13 @@ class _Batch:
 
 
 class Connection:
-    def __init__(self, stream: SocketStream, frame: Callable[[bytes], bytes], clock: Clock) -> None:
+    def __init__(
+        self, stream: ByteSendStream, frame: Callable[[bytes], bytes], clock: Clock, control: ByteSendStream
+    ) -> None:
+        """`control` gets the exit code. It is `stream` itself unless the client has handed over its pipes."""
         self.events_method = EVENTS_NOTIFICATION
         self._stream = stream
+        self._control = control
         self._frame = frame
         self._clock = clock
         self._outbox: list[bytes | _Batch] = []
@@ -88,4 +92,4 @@ class Connection:
                 await self._stream.send(data[start : start + _CHUNK])
                 self._progressed_at = self._clock.now()
             self._backlog -= size
-        await self._stream.send(END + b"%d" % self._exit_code)
+        await self._control.send(END + b"%d" % self._exit_code)
