@@ -130,6 +130,23 @@ def test_a_change_under_a_tool_or_job_is_put_back_and_its_copy_is_named(project,
     assert displaced["copyFile"] in client.send("/goal report")["text"]
 
 
+def test_an_edit_through_a_hard_link_is_the_workers(project):
+    (project.workspace / "alias.txt").hardlink_to(project.workspace / "tests/data.txt")
+    project.model.worker += [call("edit", path="alias.txt", old="expected", new="other"), IDLE]
+    client, turn = begin(project)
+    [tamper] = client.answer(turn)["state"]["goal"]["tampered"]
+    assert (tamper["path"], tamper["byUser"]) == ("tests/data.txt", False)
+
+
+def test_a_change_before_an_edit_of_another_file_is_the_users(project):
+    project.put("notes", "old\n")
+    edit = call("edit", path="notes", old="old", new="new")
+    project.model.worker += [meanwhile(lambda: project.put("tests/data.txt", "mine\n"), edit), IDLE]
+    client, turn = begin(project)
+    [tamper] = client.answer(turn)["state"]["goal"]["tampered"]
+    assert (tamper["byUser"], (project.workspace / "notes").read_text()) == (True, "new\n")
+
+
 def test_who_made_a_change_is_known_after_a_crash(own_rig):
     rig = own_rig
     rig.put("tests/test_old.py", "old\n")

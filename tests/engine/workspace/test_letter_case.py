@@ -54,3 +54,13 @@ def test_a_rename_of_letter_case_is_rewound_and_redone(folding_rig, move, rename
     assert files() == {"ui/button.tsx": "export {}\n"}
     client.send("/goal rewind --undo")
     assert files() == {renamed: "export {}\n"}
+
+
+def test_an_edit_of_a_protected_file_under_another_spelling_is_the_workers(folding_rig):
+    rig = folding_rig
+    rig.put("tests/data.txt", "expected\n")
+    rig.model.worker += [call("edit", path="TESTS/data.txt", old="expected", new="other"), Say("Done.")]
+    client = rig.session()
+    client.send("/goal protect tests/")
+    tampered = client.goal("/goal Fix it")["tampered"]
+    assert {tamper["byUser"] for tamper in tampered} == {False}

@@ -142,7 +142,10 @@ class ModelLoop:
         async def permit(request: PermissionRequest) -> None:
             requests.append(request)
             await self._context.permit(replace(request, call_id=call.id))
-            if request.action != "read":  # a wait for approval is no time in which the tool changes files
+            # A wait for approval is no time in which the tool changes files.
+            if request.diff and request.diff.new and not request.outside:
+                await running.enter_async_context(self._context.guard.writing(request.subject))
+            elif request.action != "read":
                 await running.enter_async_context(self._context.guard.activity.during())
 
         context = replace(self._context, permit=permit, sees_images=self._model.endpoint.limits.images)

@@ -19,6 +19,7 @@ from goalgate.engine.state.goals import StoredCheckpoint
 from goalgate.engine.storage.store import Store
 from goalgate.engine.util.clock import Clock
 from goalgate.engine.util.errors import GitFailed
+from goalgate.engine.util.waiting import together
 from goalgate.engine.workspace.private_index import WatchUse
 from goalgate.protocol.errors import Refused
 from goalgate.protocol.types import Tamper
@@ -64,12 +65,12 @@ class Inspector:
             await self._guard.take_baseline()
             await prune_if_due(self._checkout, self._store, self._clock.now(), attempt, self.tree)
         elif self.tree and goal and in_round:
-            await self._take_due_checkpoint(goal, folder)
-            if phase == "before_gates":
-                taken.place = await self._place(goal, self.tree)
-        # Last, so that gates which start now need not read the protected files again.
-        if not (phase == "after_verdict" and watch == "trust" and self._snapshots.has_been_quiet):
-            taken.tampered = await self._tampered(phase)
+            # Protected files are read last, so that gates which start now need not read them again.
+            taken.place, taken.tampered = await together(
+                self._record(goal, phase, self.tree, folder), self._tampered(phase, watch)
+            )
+        else:
+            taken.tampered = await self._tampered(phase, watch)
         self._checkout.gate_results.settle(self._checkout.folder, folder)
         return taken
 
@@ -117,8 +118,14 @@ class Inspector:
             return "trust"
         return "begin" if phase in ("baseline", "before_gates") else None
 
-    async def _tampered(self, phase: Phase) -> tuple[Tamper, ...]:
-        if phase == "baseline":
+    async def _record(self, goal: GoalState, phase: Phase, tree: str, folder: str | None) -> str | None:
+        """Take the checkpoint that is due. Before the gates, also return the tree's place."""
+        await self._take_due_checkpoint(goal, folder)
+        return await self._place(goal, tree) if phase == "before_gates" else None
+
+    async def _tampered(self, phase: Phase, watch: WatchUse) -> tuple[Tamper, ...]:
+        is_quiet = phase == "after_verdict" and watch == "trust" and self._snapshots.has_been_quiet
+        if phase == "baseline" or is_quiet:
             return ()
         return await self._guard.inspect(phase if phase == "before_gates" or phase == "after_gates" else None)
 

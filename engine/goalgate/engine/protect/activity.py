@@ -31,3 +31,12 @@ class Activity:
                     self.running -= 1
                     if not self.running:
                         await self._after_last()
+
+    @asynccontextmanager
+    async def away_from_protected_files(self) -> AsyncIterator[None]:
+        """For a change that cannot reach one. What happens to them meanwhile is not its doing."""
+        self.begun += 1
+        try:
+            yield
+        finally:
+            self.begun += 1  # for whatever began meanwhile

@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Iterable
+from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,6 +30,7 @@ from goalgate.engine.util.text import well_formed
 from goalgate.engine.workspace.blob_store import digest_of
 from goalgate.engine.workspace.buffers import Editors
 from goalgate.engine.workspace.files import make_output_folder
+from goalgate.engine.workspace.spelling import spelling_check
 from goalgate.protocol.describe import some_names
 from goalgate.protocol.errors import Refused
 from goalgate.protocol.report import Displaced
@@ -82,6 +84,19 @@ class Guard:
                 "that is "
                 "there as it is. If that is wrong, say so."
             )
+
+    def writing(self, path: str) -> AbstractAsyncContextManager[None]:
+        """A file tool runs in this while it writes new content to `path`, which has no link in it."""
+        file = self._workspace / path
+        # A new file may bring new folders. A hard link or another spelling may lead to a protected file.
+        is_apart = (
+            not self._watch.rules().covers(path)
+            and file.is_file()
+            and file.stat().st_nlink == 1
+            and path.isascii()
+            and spelling_check(self._workspace)(path)
+        )
+        return self.activity.away_from_protected_files() if is_apart else self.activity.during()
 
     async def saved_in_an_editor(self, paths: set[str]) -> set[str]:
         """Return those of the files that are as the user last saved them."""
