@@ -58,12 +58,35 @@ def test_a_typescript_factory_must_keep_the_constructors_defaults(rate, found):
     assert find_factories([File("money.ts", (0, "a"), (0, "b"), *texts)]) == found
 
 
-def test_a_rename_does_not_change_what_a_failing_test_expects(rig):
+@pytest.mark.parametrize(
+    "test",
+    [
+        "import calc\ndef test_it():\n    assert calc.hello() == 'hello'\n",
+        "from calc import hello\ndef test_it():\n    assert hello() == 'hello'\n",
+        "from calc import hello\nWANTED = 'hello'\ndef test_it():\n    assert hello() == WANTED\n",
+        "import calc, pytest\n@pytest.mark.parametrize('x', ['hello'])\n"
+        "def test_it(x):\n    assert calc.hello() == x\n",
+    ],
+    ids=["in the assertion", "imported by name", "a constant", "a parameter"],
+)
+def test_a_rename_does_not_change_what_a_failing_test_expects(rig, test):
     gate = set_up(rig)[0]
     rig.put("calc.py", "def hello():\n    return 'BYE'.lower()\n")
-    rig.put("tests/test_calc.py", "import calc\ndef test_it():\n    assert calc.hello() == 'hello'\n")
+    rig.put("tests/test_calc.py", test)
     turns(rig, "sed -i s/hello/bye/g calc.py tests/test_calc.py")
-    assert outcome(start(rig.session(), gate)) == DOUBTED
+    assert "original-checks" in outcome(start(rig.session(), gate))[1]
+
+
+def test_a_rename_reaches_templates_mocks_and_the_texts_of_tests_that_passed(rig):
+    gate = set_up(rig)[0]
+    rig.put(
+        "tests/test_calc.py",
+        "import calc\nfrom unittest.mock import patch\ndef test_it():\n"
+        "    with patch('calc.add', wraps=calc.add):\n        assert f'is {calc.add(2, 2)}' == 'is 4'\n"
+        "def test_name():\n    assert calc.add.__name__ == 'add'\n",
+    )
+    turns(rig, f"{FIX}; sed -i s/add/total/g calc.py tests/test_calc.py")
+    assert outcome(start(rig.session(), gate)) == ("done", [], [])
 
 
 GOLDEN = (
@@ -74,7 +97,7 @@ GOLDEN = (
 )
 EACH = "def test_even():\n    check('even')\n\ndef test_nothing():\n    check('nothing')\n"
 LOOP = "def test_all():\n    for file in Path('tests/sums').glob('*.txt'):\n        check(file.stem)\n"
-NOTES = ["loosened-assertion", "replaced-tests"]
+NOTES = ["loosened-assertion"] * 2  # the second is on the loop
 LOST = ("active", ["ledger"], ["loosened-assertion"])
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 
@@ -28,6 +29,14 @@ def test_no_python_stays_for_a_window_and_the_end_of_input_ends_it(rig):
     with greeted(rig) as bridge:
         eventually(lambda: psutil.Process(bridge.pid).cmdline()[:1] == ["sh"])
         assert (bridge.communicate(timeout=PATIENCE), bridge.returncode) == (("", ""), 0)
+
+
+def test_an_interrupt_ends_the_child_with_130(rig):
+    with greeted(rig) as bridge:
+        child = psutil.Process(bridge.pid)
+        eventually(lambda: child.cmdline()[:1] == ["sh"] and child.status() == psutil.STATUS_SLEEPING)
+        bridge.send_signal(signal.SIGINT)
+        assert bridge.wait(PATIENCE) == 130
 
 
 def test_the_server_lets_go_of_the_pipes_of_a_child_that_was_killed(rig):

@@ -65,7 +65,7 @@ class Inspector:
             await self._guard.take_baseline()
             await prune_if_due(self._checkout, self._store, self._clock.now(), attempt, self.tree)
         elif self.tree and goal and in_round:
-            # Protected files are read last, so that gates which start now need not read them again.
+            # Protected files are read in the last step, so gates that start now need not read them again.
             taken.place, taken.tampered = await together(
                 self._record(goal, phase, self.tree, folder), self._tampered(phase, watch)
             )

@@ -11,6 +11,7 @@ from goalgate.engine.syntax.parsing import Code, field, text
 from goalgate.engine.syntax.shapes import FUNCTIONS, callee, name_of, parts, statements
 
 _NEW = ("object_creation_expression", "new_expression")
+_PARENTS = ("superclass", "class_heritage")
 
 
 def find_factories(source: Iterable[File]) -> dict[str, str]:
@@ -35,11 +36,11 @@ def constructions(code: Code) -> Iterator[tuple[str, slice]]:
 
 
 def _classes(code: Code | None) -> dict[str, list[Node]]:
-    """The methods of each."""
+    """The methods of each. One with a parent is left out, as it may inherit an overload."""
     return {
         name_of(one): [member for member in statements(body) if member.type in FUNCTIONS]
         for one in (code.of_type(["class_declaration"]) if code else ())
-        if (body := field(one, "body"))
+        if (body := field(one, "body")) and not any(part.type in _PARENTS for part in parts(one))
     }
 
 

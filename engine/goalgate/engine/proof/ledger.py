@@ -105,7 +105,7 @@ class Ledger:
                 f"A loop over files stands in for {counted(len(tests), 'test')}: {some_names(tests)}. "
                 "The originals pass, but nothing shows that the loop reaches their files."
             )
-            self.notes.append(doubt("replaced-tests", text, (gate.command, tests), replaced[tests[0]], 1))
+            self.notes.append(doubt("loosened-assertion", text, (gate.command, tests), replaced[tests[0]], 1))
         return [test for test in gone if test not in replaced]
 
 

@@ -5,7 +5,7 @@ import os
 from goalgate.engine.proof.change import Change, File
 from goalgate.engine.proof.harness import Harness
 from goalgate.engine.proof.renames import Renames, imports_what_moved, is_intact
-from goalgate.engine.syntax.parsing import Code
+from goalgate.engine.syntax.parsing import Code, parse
 from goalgate.engine.syntax.shapes import FUNCTIONS, name_of
 from goalgate.engine.syntax.test_code import inline_tests, pieces, without_inline_tests
 from goalgate.engine.workspace.trees import Entry
@@ -92,7 +92,8 @@ def _old_inline_tests(harness: Harness, renames: Renames) -> Files:
         successor = renames.successor(file)
         if not (file.old_code and successor and successor.new_code):
             continue
-        earlier = [renames.applied(piece.unnamed) for piece in pieces(file.old_code) if piece.is_test]
+        followed = parse(file.path, renames.in_code(file.path, file.before)) or file.old_code
+        earlier = [piece.unnamed for piece in pieces(followed) if piece.is_test]
         if _functions(file.old_code) - _functions(
             successor.new_code
         ) - renames.names.keys() and tests_now.issuperset(earlier):

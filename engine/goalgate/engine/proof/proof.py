@@ -98,7 +98,9 @@ class Proof:
         )
 
     async def _check_harness(self, found: Found, plans: list[Plan]) -> None:
-        harness, renames = self._harness, await run_sync(find_renames, self._harness, self._failing)
+        was_green = all(gate.baseline and gate.baseline.status == "passed" for gate in self.gates)
+        failing = None if was_green else [*self._failing, *self._unreached]
+        harness, renames = self._harness, await run_sync(find_renames, self._harness, failing)
         checks = OriginalChecks(self.change, harness, renames, self.runs, self._read_old_tests, found)
         checkers = [
             gate

@@ -8,13 +8,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from goalgate.engine.proof.change import File, as_text
+from goalgate.engine.proof.expected_texts import expected_texts, own_spans
 from goalgate.engine.proof.factories import constructions, find_factories
 from goalgate.engine.proof.harness import Harness
 from goalgate.engine.proof.test_files import own_name
 from goalgate.engine.syntax.literals import literals_in, tokens
 from goalgate.engine.syntax.parsing import Code, parse, text
 from goalgate.engine.syntax.shapes import ASSIGNMENTS, CALLS, IMPORTS, NAMES, function_around
-from goalgate.engine.syntax.test_code import Piece, assertions, pieces, without_inline_tests
+from goalgate.engine.syntax.test_code import Piece, pieces, without_inline_tests
 
 _IMPORT_WORDS = {
     "from",
@@ -55,7 +56,7 @@ class Renames:
     displaced: set[str] = field(default_factory=set)
     homes: set[str] = field(default_factory=set)  # parts of the paths of those that have gained a name
     moves: dict[str, File] = field(default_factory=dict)  # where each file that is gone has its successor
-    failing: set[str] = field(default_factory=set)  # own names of the tests that failed before the work
+    failing: set[str] | None = None  # own names of the tests that failed before, or None if all was green
 
     def applied(self, spelt: Iterable[str]) -> tuple[str, ...]:
         """In strings too, so both sides of a comparison must go through this."""
@@ -67,7 +68,7 @@ class Renames:
     def in_code(self, path: str, content: bytes) -> bytes:
         if not ((self.names or self.factories) and (code := parse(path, content))):
             return content
-        fixed = [(span, content[span]) for span in self._expected_texts(code)]
+        fixed = [(span, content[span]) for span in self._expected_spans(code)]
         for name, span in constructions(code):
             if method := self.factories.get(self.in_word(name)):
                 fixed.append((span, f"{self.in_word(name)}.{method}".encode()))
@@ -78,15 +79,22 @@ class Renames:
                 at = span.stop
         return b"".join([*written, self._in_bytes(content[at:])])
 
-    def _expected_texts(self, code: Code) -> list[slice]:
-        """What a failing test expects stays, or renaming a function of that name would make it pass."""
-        return [
-            slice(literal.start_byte, literal.end_byte)
-            for piece in pieces(code)
-            if piece.is_test and piece.name in self.failing
-            for assertion in assertions(piece.node)
-            for literal in literals_in(assertion)
-        ]
+    def keeps_expectations(self, old: Code, new: Code) -> bool:
+        """Say whether each expected text that has a renamed word in it is still there."""
+        if not self.names:
+            return True
+        was, now = (
+            Counter(code.content[span] for span in spans)
+            for code, spans in (
+                (old, self._expected_spans(old)),
+                (new, (span for literal in literals_in(new.root) for span in own_spans(literal))),
+            )
+        )
+        return all(self._in_bytes(lost) == lost for lost in was - now)
+
+    def _expected_spans(self, code: Code) -> list[slice]:
+        literals = () if self.failing is None else expected_texts(code, self.failing)
+        return [span for literal in literals for span in own_spans(literal)]
 
     def _in_bytes(self, content: bytes) -> bytes:
         return self.in_word(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
@@ -95,10 +103,11 @@ class Renames:
         return file if file.new else self.moves.get(file.path)
 
 
-def find_renames(harness: Harness, failing: Iterable[str]) -> Renames:
+def find_renames(harness: Harness, failing: Iterable[str] | None) -> Renames:
     """A name counts only if no changed source still has it, so no test is led to a second version."""
     renames = Renames(
-        moves=_moves(harness.source) | _moves(harness.tests), failing=set(map(own_name, failing))
+        moves=_moves(harness.source) | _moves(harness.tests),
+        failing=None if failing is None else set(map(own_name, failing)),
     )
     if not (harness.tests or harness.inline):
         return renames
@@ -123,6 +132,8 @@ def is_intact(file: File, renames: Renames) -> bool:
     successor = renames.successor(file)
     if not (file.old_code and successor and successor.new_code):
         return successor is not None and successor.after == file.before
+    if not renames.keeps_expectations(file.old_code, successor.new_code):
+        return False
     was = Counter(renames.applied(piece.unnamed) for piece in _body(file.old_code))
     return not was - Counter(renames.applied(piece.unnamed) for piece in _body(successor.new_code))
 

@@ -33,10 +33,20 @@ class Activity:
                         await self._after_last()
 
     @asynccontextmanager
-    async def away_from_protected_files(self) -> AsyncIterator[None]:
-        """For a change that cannot reach one. What happens to them meanwhile is not its doing."""
-        self.begun += 1
+    async def unless_apart(self, is_apart: Callable[[], bool]) -> AsyncIterator[None]:
+        """A change that cannot reach a protected file needs no look, and does not count as running."""
+        async with self.lock:
+            needs_looks = not is_apart()
+            self.begun += not needs_looks
+        if needs_looks:
+            async with self.during():
+                yield
+            return
         try:
             yield
         finally:
-            self.begun += 1  # for whatever began meanwhile
+            with anyio.CancelScope(shield=True):
+                async with self.lock:
+                    self.begun += 1  # for whatever began meanwhile
+                    if not (self.running or is_apart()):  # the user has just protected its file
+                        await self._after_last()

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Iterable
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -87,16 +87,18 @@ class Guard:
 
     def writing(self, path: str) -> AbstractAsyncContextManager[None]:
         """A file tool runs in this while it writes new content to `path`, which has no link in it."""
-        file = self._workspace / path
-        # A new file may bring new folders. A hard link or another spelling may lead to a protected file.
-        is_apart = (
-            not self._watch.rules().covers(path)
-            and file.is_file()
-            and file.stat().st_nlink == 1
-            and path.isascii()
-            and spelling_check(self._workspace)(path)
-        )
-        return self.activity.away_from_protected_files() if is_apart else self.activity.during()
+        return self.activity.unless_apart(lambda: self._is_apart(path))
+
+    def _is_apart(self, path: str) -> bool:
+        """A new file may bring folders. A hard link or another spelling may lead to a protected file."""
+        with suppress(OSError):
+            return (
+                not self._watch.rules().covers(path)
+                and (self._workspace / path).lstat().st_nlink == 1
+                and path.isascii()
+                and spelling_check(self._workspace)(path)
+            )
+        return False
 
     async def saved_in_an_editor(self, paths: set[str]) -> set[str]:
         """Return those of the files that are as the user last saved them."""

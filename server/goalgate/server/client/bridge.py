@@ -14,7 +14,8 @@ from goalgate.server.rendezvous import END
 
 _CHUNK = 1 << 16
 _LOST = "goalgate: the connection to the server was lost. Sessions are stored; connect again."
-_AWAIT_EXIT_CODE = 'read -r last <&3; case $last in ?[0-9]) exit "${last#?}";; esac; echo "$1" >&2; exit 1'
+_AWAIT_EXIT_CODE = """trap 'exit 130' INT; read -r last <&3
+case $last in ?[0-9]) exit "${last#?}";; esac; echo "$1" >&2; exit 1"""
 
 
 def bridge(dialect: str, interactive: bool) -> int:
@@ -45,7 +46,8 @@ def _hand_over(connection: socket.socket, dialect: str) -> None:
         socket.send_fds(connection, [b"\n"], [0, 1])
     os.dup2(connection.fileno(), 3)
     os.set_inheritable(3, True)
-    os.execv("/bin/sh", ["sh", "-c", _AWAIT_EXIT_CODE, f"goalgate {dialect}", _LOST])
+    # It gets no variables, since TMOUT would end bash's wait.
+    os.execve("/bin/sh", ["sh", "-c", _AWAIT_EXIT_CODE, f"goalgate {dialect}", _LOST], {})
 
 
 def _copy_input(connection: socket.socket, dialect: str) -> None:

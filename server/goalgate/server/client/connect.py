@@ -42,7 +42,7 @@ def connect(
     while time.monotonic() < deadline and starts <= 3:
         if greeted := greet(home, hello):
             return greeted[0]
-        if _start_server(home):
+        if _start_server(home, dialect):
             starts += 1
         else:
             time.sleep(0.05)  # another server is on its way in or out
@@ -90,7 +90,7 @@ def working_folder() -> str:
         raise Refused("The working folder no longer exists. Change to one that does.") from None
 
 
-def _start_server(home: Home) -> bool:
+def _start_server(home: Home, dialect: str) -> bool:
     """Return once it listens, or has lost the election."""
     import subprocess
 
@@ -102,7 +102,7 @@ def _start_server(home: Home) -> bool:
     home.prepare()
     with home.log_file.open("ab") as log:
         code = subprocess.call(
-            [*daemon, home.state, home.config_file.parent],
+            [*daemon, home.state, home.config_file.parent, dialect],
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

@@ -1,6 +1,8 @@
 """Become the one server of a home. Clients start this module, and it returns to them once it listens."""
 
 import fcntl
+import gc
+import linecache
 import os
 import socket
 import sys
@@ -9,7 +11,6 @@ from pathlib import Path
 from typing import TextIO
 
 from goalgate.engine.config.home import Home
-from goalgate.server.imports import uncollected
 from goalgate.server.rendezvous import LOST_ELECTION, socket_path
 
 
@@ -45,9 +46,16 @@ def main() -> None:
     if os.fork():
         os._exit(0)
 
-    with uncollected():  # the slow imports come after the client can connect
-        from goalgate.server.host.host import run_host
+    # The slow imports come after the client can connect. Modules last as long as the process, so any search
+    # of them for garbage is time lost.
+    gc.disable()
+    from goalgate.server.host.dialects import dialect_named
+    from goalgate.server.host.host import run_host
 
+    dialect_named(sys.argv[3])  # that of the client which is waiting
+    linecache.clearcache()  # pydantic has read the source of some models
+    gc.freeze()
+    gc.enable()
     run_host(home, server_lock, leaves_when_idle=True)
 
 

@@ -18,7 +18,7 @@ class EditorPipes(ByteStream):
         while True:
             await anyio.wait_readable(self._input)
             try:
-                if data := os.read(self._input, max_bytes):
+                if data := os.read(_unblocked(self._input), max_bytes):
                     return data
                 raise anyio.EndOfStream
             except BlockingIOError:
@@ -31,7 +31,7 @@ class EditorPipes(ByteStream):
         left = memoryview(item)
         while left:
             try:
-                left = left[os.write(self._output, left) :]
+                left = left[os.write(_unblocked(self._output), left) :]
             except BlockingIOError:
                 await anyio.wait_writable(self._output)
             except OSError as error:
@@ -42,6 +42,12 @@ class EditorPipes(ByteStream):
 
     async def aclose(self) -> None:
         """`take_pipes` closes them."""
+
+
+def _unblocked(descriptor: int) -> int:
+    """Another process may share the pipe and its flag, and one blocked call would hold up every session."""
+    os.set_blocking(descriptor, False)
+    return descriptor
 
 
 @contextlib.asynccontextmanager
@@ -55,7 +61,6 @@ async def take_pipes(bridge: SocketStream) -> AsyncIterator[EditorPipes]:
             taken.callback(anyio.notify_closing, descriptor)
             taken.callback(os.set_blocking, descriptor, os.get_blocking(descriptor))
             os.set_inheritable(descriptor, False)
-            os.set_blocking(descriptor, False)
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(bridge.receive)
             yield EditorPipes(*descriptors)

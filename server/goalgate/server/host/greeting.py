@@ -1,7 +1,6 @@
 """Meet one client: read its first line, and hand it to its dialect or turn it away."""
 
 import contextlib
-import functools
 import json
 import logging
 import os
@@ -18,11 +17,10 @@ from goalgate.engine.config.stored_keys import environment_with_keys
 from goalgate.engine.util.progress import ASKER
 from goalgate.protocol.types import Wire
 from goalgate.protocol.version import VERSION
+from goalgate.server.host.dialects import dialect_named
 from goalgate.server.host.editor_pipes import take_pipes
 from goalgate.server.host.lineage import is_ours
-from goalgate.server.imports import uncollected
 from goalgate.server.rpc.connection import GONE, MAX_MESSAGE, Connection
-from goalgate.server.rpc.dialect import RpcDialect
 from goalgate.server.rpc.progress import sending_progress
 
 _log = logging.getLogger(__name__)
@@ -97,7 +95,7 @@ async def _converse(
     control: SocketStream,
 ) -> None:
     engine.note_stored_secrets()
-    dialect = RpcDialect if hello.dialect == "rpc" else _editors_dialect(hello.dialect)
+    dialect = dialect_named(hello.dialect)
     connection = Connection(outgoing, dialect.frame, engine.runtime.clock, control)
     # ACP reads the stored keys again at each prompt, since its editor may have run the set-up meanwhile.
     is_given = ours or hello.dialect == "acp"
@@ -112,19 +110,6 @@ async def _converse(
             await connection.run(dialect(engine, client, connection).serve(incoming))
     finally:
         engine.lose(client)
-
-
-@functools.cache
-def _editors_dialect(name: Literal["lsp", "acp"]) -> type[RpcDialect]:
-    """Their libraries are slow to import."""
-    with uncollected():
-        if name == "lsp":
-            from goalgate.server.lsp.dialect import LspDialect
-
-            return LspDialect
-        from goalgate.server.acp.dialect import AcpDialect
-
-        return AcpDialect
 
 
 async def turn_away(listener: SocketListener, refusal: BaseException) -> None:
