@@ -50,9 +50,10 @@ def main() -> None:
     # of them for garbage is time lost.
     gc.disable()
     from goalgate.server.host.dialects import dialect_named
+
+    dialect_named(sys.argv[3])  # first, since ACP's library searches each module that is loaded before it
     from goalgate.server.host.host import run_host
 
-    dialect_named(sys.argv[3])  # that of the client which is waiting
     linecache.clearcache()  # pydantic has read the source of some models
     gc.freeze()
     gc.enable()
