@@ -25,7 +25,7 @@ import psutil
 from contenders import Launch, prepare
 from goalgate.server.demo.replies import Say, call, openai_stream
 
-TURNS, STARTS_A_RUN, SETTLE_SECONDS, IDLE_SECONDS = 200, 5, 5, 20
+TURNS, STARTS_A_RUN, SETTLE_SECONDS, IDLE_SECONDS = 200, 15, 5, 20
 _SUBREAPER = 36
 
 

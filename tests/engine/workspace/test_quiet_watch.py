@@ -9,7 +9,7 @@ from goalgate.engine.config.home import Home
 from goalgate.engine.workspace.private_index import FEWEST_FOR_A_SPLIT_INDEX
 from goalgate.engine.workspace.snapshots import Snapshots
 from goalgate.server.demo.replies import Say
-from support.rig import DONE, git, make_repository, verdict, write
+from support.rig import DONE, eventually, git, make_repository, verdict, write
 
 
 @pytest.fixture
@@ -50,6 +50,19 @@ async def test_it_sees_what_is_done_in_the_workspace(snapshots, run, change, loo
     assert before != seen == await snapshots.take()
 
 
+@pytest.mark.parametrize(
+    "between", ["echo two >file", "rmdir empty; mkdir empty", "mv empty ../old; mkdir empty"]
+)
+async def test_a_watch_that_begins_again_forgets_the_past_and_follows_a_new_folder(snapshots, run, between):
+    await snapshots.take()
+    for command in ("true", "true", between):
+        run(command)
+        before = await snapshots.take("begin")
+    assert snapshots.has_been_quiet
+    run("echo new >empty/new")
+    assert before != await snapshots.take("trust") == await snapshots.take()
+
+
 async def test_only_a_whole_look_sees_a_write_through_a_link_elsewhere(snapshots, run):
     await snapshots.take()
     before = await snapshots.take("begin")
@@ -59,11 +72,32 @@ async def test_only_a_whole_look_sees_a_write_through_a_link_elsewhere(snapshots
     assert await snapshots.take("trust") != before
 
 
-def test_a_change_that_linux_does_not_tell_of_still_outdates_a_verdict(rig):
+def fill(rig):
     (rig.workspace / "many").mkdir()
     for number in range(FEWEST_FOR_A_SPLIT_INDEX):
         (rig.workspace / f"many/{number}").touch()
     git(rig.workspace, "add", "--all")
+
+
+def test_the_watch_outlasts_a_step_only_by_a_moment(timed_rig):
+    rig = timed_rig
+    fill(rig)
+
+    def is_watched():
+        inode = f" ino:{(rig.workspace / 'many').stat().st_ino:x} "
+        found = subprocess.run(["grep", "-rqs", f"^inotify.*{inode}", f"/proc/{os.getpid()}/fdinfo"])
+        return found.returncode == 0
+
+    rig.model.worker += [write("made", ""), Say("Made.")]
+    rig.model.judge += [verdict("continue")]
+    rig.session().send("/goal Make it")
+    assert is_watched()
+    rig.clock.expire(2)
+    eventually(lambda: not is_watched())
+
+
+def test_a_change_that_linux_does_not_tell_of_still_outdates_a_verdict(rig):
+    fill(rig)
     os.link(rig.workspace / "many/0", link := rig.outside / "link")
     rig.model.worker += [write("made", ""), Say("Made."), Say("Left it.")]
     rig.model.judge += [DONE, verdict("continue")]

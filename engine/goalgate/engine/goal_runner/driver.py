@@ -71,6 +71,7 @@ class GoalDriver:
         if (goal := self._goal.state) is None:
             return "The goal was cleared."
         step = _Step(goal, finish_prompt)
+        self._inspector.keep_watching()
         try:
             self._feed(step, s.StepAsked(user_reply, self._turns.unsaved_files()))
             with self._gates.showing_progress(f"Goal: {headline(goal.text, 60)}") as step.report:

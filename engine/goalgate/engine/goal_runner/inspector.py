@@ -17,12 +17,14 @@ from goalgate.engine.protect.names import is_source, may_configure
 from goalgate.engine.state.checkpoints import Checkpoints
 from goalgate.engine.state.goals import StoredCheckpoint
 from goalgate.engine.storage.store import Store
-from goalgate.engine.util.clock import Clock
 from goalgate.engine.util.errors import GitFailed
-from goalgate.engine.util.waiting import together
+from goalgate.engine.util.runtime import Runtime
+from goalgate.engine.util.timers import Timer
 from goalgate.engine.workspace.private_index import WatchUse
 from goalgate.protocol.errors import Refused
 from goalgate.protocol.types import Tamper
+
+_WATCH_OUTLASTS_A_STEP = 2.0  # seconds
 
 
 class Inspector:
@@ -33,7 +35,7 @@ class Inspector:
         checkpoints: Checkpoints,
         guard: Guard,
         store: Store,
-        clock: Clock,
+        runtime: Runtime,
     ) -> None:
         self._goal, self._current = goal, goal.current
         self._scope: Scope | None = None
@@ -42,7 +44,8 @@ class Inspector:
         self._checkpoints = checkpoints
         self._guard = guard
         self._store = store
-        self._clock = clock
+        self._clock = runtime.clock
+        self._end_of_watch = Timer(runtime)
         self.tree: str | None = None  # of the last look
 
     @property
@@ -65,12 +68,12 @@ class Inspector:
             await self._guard.take_baseline()
             await prune_if_due(self._checkout, self._store, self._clock.now(), attempt, self.tree)
         elif self.tree and goal and in_round:
-            # Protected files are read in the last step, so gates that start now need not read them again.
-            taken.place, taken.tampered = await together(
-                self._record(goal, phase, self.tree, folder), self._tampered(phase, watch)
-            )
-        else:
-            taken.tampered = await self._tampered(phase, watch)
+            await self._take_due_checkpoint(goal, folder)
+            if phase == "before_gates":
+                taken.place = await self._place(goal, self.tree)
+        # Last, so that gates which start now need not read the protected files again.
+        if not (phase == "after_verdict" and watch == "trust" and self._snapshots.has_been_quiet):
+            taken.tampered = await self._tampered(phase)
         self._checkout.gate_results.settle(self._checkout.folder, folder)
         return taken
 
@@ -92,7 +95,16 @@ class Inspector:
             if found != TreeChecked(goal.stale, goal.gates_are_outdated):
                 self._goal.apply(found, goal.id)
 
+    def keep_watching(self) -> None:
+        self._end_of_watch.set(None, self._end_watch_soon)
+
     def stop_watching(self) -> None:
+        """The next step mostly follows at once, and is spared setting up a watch on each folder."""
+        if self._snapshots.watch.is_on:
+            self._end_of_watch.set(object(), self._end_watch_soon)
+
+    async def _end_watch_soon(self) -> None:
+        await self._clock.sleep(_WATCH_OUTLASTS_A_STEP)
         self._snapshots.watch.end()
 
     async def end_step(self, goal_id: str) -> None:
@@ -118,14 +130,8 @@ class Inspector:
             return "trust"
         return "begin" if phase in ("baseline", "before_gates") else None
 
-    async def _record(self, goal: GoalState, phase: Phase, tree: str, folder: str | None) -> str | None:
-        """Take the checkpoint that is due. Before the gates, also return the tree's place."""
-        await self._take_due_checkpoint(goal, folder)
-        return await self._place(goal, tree) if phase == "before_gates" else None
-
-    async def _tampered(self, phase: Phase, watch: WatchUse) -> tuple[Tamper, ...]:
-        is_quiet = phase == "after_verdict" and watch == "trust" and self._snapshots.has_been_quiet
-        if phase == "baseline" or is_quiet:
+    async def _tampered(self, phase: Phase) -> tuple[Tamper, ...]:
+        if phase == "baseline":
             return ()
         return await self._guard.inspect(phase if phase == "before_gates" or phase == "after_gates" else None)
 

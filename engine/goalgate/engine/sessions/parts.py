@@ -126,7 +126,7 @@ class SessionParts:
             self.shared,
         )
         inspector = self.inspector = Inspector(
-            goal, checkout, self.checkpoints, guard, shared.store, shared.runtime.clock
+            goal, checkout, self.checkpoints, guard, shared.store, shared.runtime
         )
         self.gate_runs = GateRuns(
             goal, inspector, checkout, self.tools, guard, journal, shared.progress, stop

@@ -85,7 +85,7 @@ class PrivateIndex:
 
     async def _changed_paths(self, watch: WatchUse) -> set[str]:
         if watch == "begin" and self._new_files:
-            await run_sync(self._watch.begin, self._new_files.folders)
+            await self._watch.begin(self._new_files.folders)
         git, entered = self._git, set[str]()
         while True:
             new, edited = await together(

@@ -10,10 +10,15 @@ import threading
 from collections.abc import Set
 from pathlib import Path
 
-# All of inotify's events but those of reading: IN_MODIFY, IN_ATTRIB and IN_CLOSE_WRITE, and the moves,
-# creations and deletions.
-_ANY_CHANGE = 0x2 | 0x4 | 0x8 | 0x40 | 0x80 | 0x100 | 0x200 | 0x400 | 0x800
+from anyio.to_thread import run_sync
+
+from goalgate.engine.util import inotify as i
+
+_ANY_CHANGE = i.MODIFY | i.ATTRIB | i.CLOSE_WRITE | i.MOVED_FROM | i.MOVED_TO | i.CREATE | i.DELETE
+_OF_ITSELF = i.DELETE_SELF | i.MOVE_SELF
+_MAY_LOSE_A_FOLDER = _OF_ITSELF | i.IS_DIR | i.UNMOUNT | i.OVERFLOW | i.IGNORED
 _LIMIT = Path("/proc/sys/fs/inotify/max_user_watches")
+_MOST_READS = 3  # past that, to watch afresh is quicker
 _SHARE = 4  # the user's editor needs most of them
 
 
@@ -23,23 +28,44 @@ class QuietWatch:
         self._inotify = -1
         self._folders: Set[str] = frozenset()
 
-    def begin(self, folders: Set[str]) -> None:
-        """If they cannot all be watched, it is never quiet."""
-        self.end()
-        if not _LIMIT.exists() or len(folders) * _SHARE > int(_LIMIT.read_text()):
-            return
-        import ctypes  # it would slow the server's start
+    @property
+    def is_on(self) -> bool:
+        return self._inotify >= 0
 
-        libc = ctypes.CDLL(None)
-        self._inotify, self._folders = libc.inotify_init1(os.O_CLOEXEC), frozenset(folders)
-        for path in (os.fsencode(self._start + folder) for folder in self._folders):
+    async def begin(self, folders: Set[str]) -> None:
+        """If they cannot all be watched, it is never quiet. Watches that still fit are used again."""
+        if self.is_on and folders == self._folders and self._discard_events():
+            return
+        self.end()
+        self._folders = frozenset(folders)
+        self._inotify = await run_sync(self._open, self._folders)
+
+    def _discard_events(self) -> bool:
+        """Say whether each folder is still the one that is watched."""
+        try:
+            for _ in range(_MOST_READS):
+                if any(kind & _MAY_LOSE_A_FOLDER for _, kind, _ in i.read_events(self._inotify)):
+                    break
+        except BlockingIOError:
+            return True
+        return False
+
+    def _open(self, folders: Set[str]) -> int:
+        if not _LIMIT.exists() or len(folders) * _SHARE > int(_LIMIT.read_text()):
+            return -1
+        if (inotify := i.open_instance()) < 0:
+            return -1
+        for path in (os.fsencode(self._start + folder) for folder in folders):
             # The folder above one that is gone tells if it comes back.
-            if libc.inotify_add_watch(self._inotify, path, _ANY_CHANGE) < 0 and os.path.lexists(path):
-                self.end()
-                return
+            if i.libc().inotify_add_watch(inotify, path, _ANY_CHANGE | _OF_ITSELF) < 0 and os.path.lexists(
+                path
+            ):
+                os.close(inotify)
+                return -1
+        return inotify
 
     def has_been_quiet(self, folders: Set[str]) -> bool:
-        if self._inotify < 0 or folders != self._folders:
+        if not self.is_on or folders != self._folders:
             return False
         (events := select.poll()).register(self._inotify)
         return not events.poll(0)
