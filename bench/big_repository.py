@@ -16,6 +16,7 @@ from goalgate.server.demo.replies import Say, call
 from harness import Bench, open_bench, report, seconds
 
 FILES, FILES_EACH, TURNS, STARTS = 50_000, 100, 15, 5
+WORKTREES = 15  # the disk makes their times vary by half
 _IDENTITY = ["-c", "user.name=Bench", "-c", "user.email=bench@example.invalid", "-c", "gc.auto=0"]
 
 Send = Callable[[str], dict[str, Any]]
@@ -110,7 +111,7 @@ def turn_and_status(workspace: Path, protected: str = "") -> tuple[float, float]
 def worktree_starts(workspace: Path) -> tuple[float, float]:
     """Return Goalgate's time to its first model call, and that of git alone."""
     own, plain = [], []
-    for number in range(STARTS):
+    for number in range(WORKTREES):
         with warm_server(workspace) as (bench, send, calls):
             os.sync()
             top = str(bench.folder / "plain")

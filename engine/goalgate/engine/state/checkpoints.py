@@ -95,11 +95,16 @@ class Checkpoints:
             time=self._clock.now(),
             permissions=permissions,
             position=position,
-            ignored=None if earlier else self.snapshots.blobs.put_json(await self.snapshots.ignored()),
             ignored_files=self.snapshots.blobs.put_json(ignored_files) if ignored_files else None,
         )
         if not earlier:
-            checkpoint.instructions = await self._keep_instructions(checkpoint)
+            ignored, named = await together(
+                self.snapshots.ignored(), self.snapshots.paths_named(tree, FILE_NAMES)
+            )
+            checkpoint.ignored = self.snapshots.blobs.put_json(ignored)
+            checkpoint.instructions = await self._keep_instructions(
+                [*named, *filter(is_instructions_file, ignored)]
+            )
         attempt.checkpoints += (checkpoint,)
         attempt.rewound_tree = None
         self._current.save()
@@ -150,13 +155,10 @@ class Checkpoints:
         changed = await self.snapshots.files_changed(first.tree, tree) if has_nested else []
         return [one for one in found if not one.is_nested or any(one.is_above(file.path) for file in changed)]
 
-    async def _keep_instructions(self, first: StoredCheckpoint) -> str | None:
+    async def _keep_instructions(self, paths: list[str]) -> str | None:
         workspace, blobs = self.workspace, self.snapshots.blobs
         root = await repository_root(workspace) or workspace
-        ignored = filter(is_instructions_file, blobs.get_json(first.ignored or ""))
-        nested = [
-            workspace / path for path in (*await self.snapshots.paths_named(first.tree, FILE_NAMES), *ignored)
-        ]
+        nested = [workspace / path for path in paths]
         found = await run_sync(lambda: from_root_down(root, workspace) + nested_above(nested, workspace))
         return blobs.put_json([(one.path, redacted(one.text)) for one in found]) if found else None
 

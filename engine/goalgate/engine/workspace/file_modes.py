@@ -17,7 +17,12 @@ class FileModes:
         self._workspace = workspace
         self._unusual: dict[str, int] = {}
         self._to_check: set[str] = set()
+        self._unsure: set[str] = set()  # as of their last look, which is enough for that snapshot
         self.has_seen_all = False
+
+    def begin_snapshot(self) -> None:
+        self._to_check |= self._unsure
+        self._unsure = set()
 
     def note(self, paths: Iterable[str]) -> None:
         self._to_check.update(paths)
@@ -41,7 +46,7 @@ class FileModes:
             if (mode := status.st_mode) not in _AS_GIT_HAS_THEM and stat.S_ISREG(mode):
                 self._unusual[path] = stat.S_IMODE(mode)
             if status.st_ctime > recently:
-                self._to_check.add(path)
+                self._unsure.add(path)
                 if may_change_unseen(status, time.time_ns()):
                     sizes.append(None)
                     continue

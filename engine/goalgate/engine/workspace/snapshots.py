@@ -67,6 +67,7 @@ class Snapshots(Trees):
             if not self._workspace.is_dir():
                 raise GitFailed(f"{self._workspace} is gone. Put it back")
             repository, head = await self._reader.read(self.skipped())
+            self._modes.begin_snapshot()
             is_there = self._index_file(repository).exists()
             if not (index and index.repository is repository and is_there):
                 git = self._prepare(repository)
