@@ -101,6 +101,16 @@ def test_a_report_is_read_only_if_this_run_wrote_it(rig):
     assert "junit.xml cannot be read" in broken["hint"]
 
 
+def test_a_broken_report_costs_only_its_own_findings(rig):
+    rig.put("test_it.py", "def test_it():\n    assert 1 == 2\n")
+    crashed = "echo '<testsuite' | tee out/a.xml > out/z.xml; echo notes:1: crashed; false"
+    for shown in ("> /dev/null", ""):
+        gate = check(rig, f"{PYTEST} --junitxml out/m.xml {shown}; {crashed}", "--report", "out/*.xml")
+        assert places(gate["findings"]) == [("test_it.py", 2), ("notes", 1)]
+        assert gate["hint"].startswith("The report a.xml cannot be read")
+        assert gate["hint"].endswith("Nor can 1 more.")
+
+
 def own_pattern(rig, command, pattern):
     rig.put("goalgate.toml", f"[[gates]]\ncommand = '{command}'\npattern = '{pattern}'\n")
 

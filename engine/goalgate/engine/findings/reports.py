@@ -17,7 +17,9 @@ Stamps = dict[Path, tuple[int, int, int]]
 
 
 class BadReport(Exception):
-    pass
+    def __init__(self, reason: str, others: tuple[Finding, ...] = ()) -> None:
+        super().__init__(reason)
+        self.others = others  # from the reports that could be read
 
 
 def report_stamps(workspace: Path, pattern: str) -> Stamps:
@@ -37,16 +39,21 @@ def read_reports(workspace: Path, pattern: str, before: Stamps, places: Places) 
         raise BadReport(
             f"The gate did not write its report, {pattern}. Check that path, from the workspace root."
         )
-    return distinct(finding for path in written for finding in _read(path, places))
+    unreadable: list[str] = []
+    found = distinct(finding for path in written for finding in _read(path, places, unreadable))
+    if unreadable:
+        more = f" Nor can {len(unreadable) - 1} more." if unreadable[1:] else ""
+        raise BadReport(well_formed(unreadable[0] + more), found)
+    return found
 
 
-def _read(path: Path, places: Places) -> Iterator[Finding | None]:
+def _read(path: Path, places: Places, unreadable: list[str]) -> Iterator[Finding | None]:
     from goalgate.engine.findings.report_formats.any_format import read_failures  # few gates name a report
 
     try:
         yield from (failure.finding(places) for failure in read_failures(_content(path), places))
     except UnreadableReport as reason:
-        raise BadReport(well_formed(f"The report {path.name} cannot be read: {reason}.")) from reason
+        unreadable.append(f"The report {path.name} cannot be read: {reason}.")
 
 
 def _content(path: Path) -> bytes:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from anyio.to_thread import run_sync
 
 from goalgate.engine.findings.counts import count_tests
-from goalgate.engine.findings.failures import Failure, distinct
+from goalgate.engine.findings.failures import Failure, Groups, distinct
 from goalgate.engine.findings.output import read_output
 from goalgate.engine.findings.own_pattern import match_own_pattern
 from goalgate.engine.findings.places import Places
@@ -46,14 +46,15 @@ async def run_gate(gate: GateSpec, shell: Shell) -> tuple[GateRun, str]:
     if result.status == "passed":
         return GateRun(result, tests), ran.output
     places = Places(shell.cwd, gate.command)
-    try:
-        declared = await _declared_findings(gate, shell, ran.output, old_reports, places)
-        result.findings = tuple(map(redacted_in, declared))
-    except BadReport as problem:
-        result.hint = well_formed(str(problem))
-    result.findings = result.findings or await run_sync(
-        read_output, ran.output, places, abandon_on_cancel=True
-    )
+    declared, result.hint = await _declared_findings(gate, shell, ran.output, old_reports, places)
+    result.findings = tuple(map(redacted_in, declared))
+    if result.hint or not declared:
+        printed = await run_sync(read_output, ran.output, places, abandon_on_cancel=True)
+        # The output words a failure otherwise than a report does, so only its place shows it to be the same.
+        known = {(finding.path, finding.line) for finding in declared}
+        result.findings = distinct(
+            (*result.findings, *(one for one in printed if (one.path, one.line) not in known))
+        )
     if ran.exit_code in NOT_RUNNABLE:
         path = well_formed(shell.environment.get("PATH", "(not set)"))
         result.hint = f"The shell could not run a command. Its PATH is: {path}"
@@ -72,11 +73,21 @@ def _recorder(command: str, shell: Shell) -> "Recorder":
 
 async def _declared_findings(
     gate: GateSpec, shell: Shell, output: str, old_reports: Stamps, places: Places
-) -> tuple[Finding, ...]:
-    """From the gate's own report and pattern, which take the place of the built-in formats."""
-    matches = await match_own_pattern(gate.pattern, output, shell.clock) if gate.pattern else []
-    reported = (
-        await run_sync(read_reports, shell.cwd, gate.report, old_reports, places) if gate.report else ()
-    )
+) -> tuple[tuple[Finding, ...], str | None]:
+    """From the gate's own report and pattern, with a hint at whatever of these could not be used."""
+    matches: list[Groups] = []
+    reported: tuple[Finding, ...] = ()
+    hints = []
+    try:
+        matches = await match_own_pattern(gate.pattern, output, shell.clock) if gate.pattern else []
+    except BadReport as problem:
+        hints.append(str(problem))
+    try:
+        if gate.report:
+            reported = await run_sync(read_reports, shell.cwd, gate.report, old_reports, places)
+    except BadReport as problem:
+        reported = problem.others
+        hints.append(str(problem))
     matched = (Failure.from_groups(groups).finding(places) for groups in matches)
-    return await run_sync(distinct, (finding for group in (reported, matched) for finding in group))
+    found = await run_sync(distinct, (finding for group in (reported, matched) for finding in group))
+    return found, well_formed(" ".join(hints)) or None
