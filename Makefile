@@ -4,7 +4,7 @@ EXTENSION := clients/vscode
 CLICK := build/samples/click-8.1.8.tar.gz
 RUNNERS := tests/engine/findings/suites/runners
 
-.PHONY: install demo test crash-test bench lint vsix lint-extension test-editors generated constraints
+.PHONY: install demo test test-newest crash-test bench lint vsix lint-extension test-editors generated constraints
 
 install: .venv/installed
 
@@ -22,6 +22,12 @@ $(CLICK): | install
 
 test: install $(RUNNERS)/node_modules/.package-lock.json $(CLICK)
 	$(BIN)/pytest --quiet --numprocesses auto
+
+# Users install without the constraints, and so get the newest versions that pyproject.toml allows.
+test-newest: $(RUNNERS)/node_modules/.package-lock.json $(CLICK)
+	$(PYTHON) -m venv --clear build/newest
+	build/newest/bin/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	build/newest/bin/pytest --quiet --numprocesses auto
 
 crash-test: install
 	CRASH_POINTS=200 $(BIN)/pytest --quiet --numprocesses auto tests/server/host/test_crashes.py tests/server/host/test_queue_crashes.py
