@@ -6,12 +6,14 @@ from goalgate.engine.checkouts.checkout import Checkout
 from goalgate.engine.checkouts.scope import Scope
 from goalgate.engine.goal.signals import TreeChecked
 from goalgate.engine.goal.state import Snapshot
+from goalgate.engine.process.programs import ahead_of_goals
 from goalgate.engine.util.errors import GitFailed
 
 
 async def present_folder(checkout: Checkout) -> Snapshot | None:
     try:
-        return await checkout.snapshots.take()
+        with ahead_of_goals():
+            return await checkout.snapshots.take()
     except GitFailed:
         return None
 
@@ -20,14 +22,15 @@ async def compare_with_judged(scope: Scope, folder: Snapshot | None) -> TreeChec
     """The gates' own output does not count. A workspace that cannot be read is not what was judged."""
     goal = scope.attempt.state
     present = None
-    with suppress(GitFailed):
+    with suppress(GitFailed), ahead_of_goals():
         present = folder and (await scope.widen(folder)).tree
     if not present:
         return TreeChecked(is_stale=True, gates_are_outdated=True)
 
     async def differs(tree: str | None) -> bool:
         try:
-            changed = await scope.snapshots.files_changed(tree or "", present)
+            with ahead_of_goals():
+                changed = await scope.snapshots.files_changed(tree or "", present)
         except GitFailed:  # it has been pruned
             return True
         tracked = repository.tracked if (repository := scope.snapshots.repository) else set()

@@ -1,8 +1,9 @@
 """Run a short program of our own choosing. A goal's turn runs twenty, and there may be hundreds of goals."""
 
 import os
-from collections.abc import Mapping, Sequence
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AsyncExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from subprocess import PIPE, CompletedProcess, Popen
 
@@ -10,9 +11,21 @@ import anyio
 from anyio.lowlevel import RunVar, checkpoint_if_cancelled
 from anyio.to_thread import run_sync
 
-_SLOTS: RunVar[anyio.Semaphore] = RunVar("slots")
+_USUAL_SLOTS: RunVar[anyio.Semaphore] = RunVar("usual slots")
+_SLOTS_FOR_ANSWERS: RunVar[anyio.Semaphore] = RunVar("slots for answers")
+_SLOTS = ContextVar("slots", default=_USUAL_SLOTS)
 _MOST_AT_ONCE = min(16, 2 * max(2, os.cpu_count() or 1))  # more would take the server's share of the cores
 _SLOT_SECONDS = 1  # a slow one goes on without its slot, and so holds up nobody
+
+
+@contextmanager
+def ahead_of_goals() -> Iterator[None]:
+    """Somebody waits for these programs, so they do not queue behind those of running goals."""
+    token = _SLOTS.set(_SLOTS_FOR_ANSWERS)
+    try:
+        yield
+    finally:
+        _SLOTS.reset(token)
 
 
 async def run_program(
@@ -59,6 +72,7 @@ def _kill_with_children(process: Popen[bytes]) -> None:
 
 
 def _slots() -> anyio.Semaphore:
-    if not (slots := _SLOTS.get(None)):
-        _SLOTS.set(slots := anyio.Semaphore(_MOST_AT_ONCE, fast_acquire=True))
+    kind = _SLOTS.get()
+    if not (slots := kind.get(None)):
+        kind.set(slots := anyio.Semaphore(_MOST_AT_ONCE, fast_acquire=True))
     return slots
